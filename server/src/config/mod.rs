@@ -1,5 +1,19 @@
 //! From zoo.cfg and `myid` to typed settings.
+//!
+//! `properties` turns a file into entries. `load` and `membership` take the entries that they
+//! know, and `leftovers` judges the rest: harmless, unknown, or a reason not to start.
 
+mod error;
+mod leftovers;
+mod load;
+mod member_spec;
+mod membership;
+mod properties;
 mod settings;
+#[cfg(test)]
+mod tests;
+mod value;
 
+pub use error::{ConfigError, Invalid};
+pub use load::Loaded;
 pub use settings::*;
