@@ -1,0 +1,118 @@
+use super::*;
+use crate::fixtures::{CLUSTER_ID, Edit, running};
+use crate::plan::plan;
+use crate::resources::Part;
+
+fn status_of(observation: &Observation) -> EnsembleStatus {
+    report(observation, &plan(observation), None, Timestamp::UNIX_EPOCH)
+}
+
+/// Such as "True QuorumServing: 3 of 3 members serve."
+fn condition(status: &EnsembleStatus, kind: &str) -> String {
+    let found = status.conditions.iter().find(|it| it.type_ == kind).unwrap();
+    format!("{} {}: {}", found.status, found.reason, found.message)
+}
+
+#[track_caller]
+fn check(promise: &str, observation: &Observation, kind: &str, verdict: &str, says: &str) {
+    let found = condition(&status_of(observation), kind);
+    assert!(found.starts_with(verdict) && found.contains(says), "{promise}: {found}");
+}
+
+#[test]
+fn ready_means_that_a_quorum_serves() {
+    let cases = [
+        ("all serve", "L F F", "True QuorumServing", "3 of 3"),
+        ("a lone member is a quorum", "L", "True QuorumServing", "1 of 1"),
+        ("a minority is away", "L F -", "True QuorumServing", "zk-2: it has no pod"),
+        ("a minority is empty", "f F L", "True QuorumServing", "2 of 3"),
+        ("half is not enough", "L F - -", "False NoQuorum", "A quorum is 3"),
+        ("clients cannot get there yet", "L w w", "False NoQuorum", "not in the Service"),
+        ("the member's reason is passed on", "e - -", "False NoQuorum", "zk-0: it has no leader."),
+        ("the absent one may have data", "e f -", "False NoQuorum", "0 of 3"),
+        ("two volumes are lost", "e f f", "False MajorityLost", "2 of 3 members do not have"),
+        ("all are lost", "f f f", "False MajorityLost", "-n prod delete configmap,pvc"),
+        ("other data does not count", "X X X", "False MajorityLost", CLUSTER_ID),
+        ("the operator is cut off", "? ? ?", "Unknown Unreachable", "port 8080"),
+    ];
+    for (promise, members, verdict, says) in cases {
+        check(promise, &running(members), "Ready", verdict, says);
+    }
+}
+
+#[test]
+fn nothing_is_ready_before_its_cluster_id_is_stored() {
+    let status = status_of(&running("L F F").unrecorded());
+    assert!(condition(&status, "Ready").starts_with("False Founding"));
+    assert_eq!(status.cluster_id, None);
+}
+
+#[test]
+fn degraded_means_that_a_founded_ensemble_misses_a_member() {
+    check("all serve", &running("L F F"), "Degraded", "False AllServing", "3 of 3");
+    check("one is alien", &running("L F X"), "Degraded", "True MembersDown", "zk-2: its volume");
+    check("it is new", &running("f - -").unrecorded(), "Degraded", "False Founding", "not served");
+}
+
+#[test]
+fn progressing_says_what_is_in_the_way() {
+    let cases: [(Edit, &str, &str); 7] = [
+        (|_| {}, "False UpToDate", "fully in effect"),
+        (|it| it.ensemble.spec.replicas = 5, "True ScalingUnsupported", "back to 3"),
+        (|it| it.ensemble.spec.storage.size = "1Ti".into(), "True ResizeUnsupported", "to 10Gi"),
+        (|it| it.delete(Part::ClientService), "True Applying", "being written"),
+        (|it| it.part(Part::ConfigMap).metadata.labels = None, "True NameTaken", "ConfigMap zk"),
+        (|it| drop(it.members.remove(&1)), "True AwaitingMembers", "zk-1: it has no pod"),
+        (
+            |it| it.status(1).pending_settings.push("skipACL differs.".into()),
+            "True SettingsPending",
+            "skipACL differs.",
+        ),
+    ];
+    for (edit, verdict, says) in cases {
+        check(verdict, &running("L F F").with(edit), "Progressing", verdict, says);
+    }
+}
+
+#[test]
+fn a_refusal_is_passed_on() {
+    let step = Step::Apply(vec![Part::StatefulSet]);
+    let status = report(&running("L F F"), &step, Some("over quota"), Timestamp::UNIX_EPOCH);
+    assert_eq!(
+        condition(&status, "Progressing"),
+        "True ApplyRefused: The API server says: over quota"
+    );
+}
+
+#[test]
+fn advice_on_restarts_protects_the_quorum() {
+    let cases = [
+        ("followers go first", "L* F* F*", "Delete pod zk-1 next."),
+        ("a sick one goes sooner", "L* F* e*", "Delete pod zk-2 next."),
+        ("a bad image halts it", "L* e F*", "Delete none"),
+        ("a missing pod halts it", "L* - F*", "Delete none"),
+        ("the leader goes last", "L* F F", "Delete pod zk-0 next."),
+        ("two members cannot spare one", "L* F*", "the ensemble stops"),
+    ];
+    for (promise, members, says) in cases {
+        check(promise, &running(members), "Progressing", "True RestartNeeded", says);
+    }
+}
+
+#[test]
+fn the_later_of_two_leaders_is_named() {
+    let observation = running("L L F").with(|it| it.status(0).zxid = 2 << 32);
+    assert_eq!(status_of(&observation).leader.as_deref(), Some("zk-0"));
+}
+
+#[test]
+fn a_transition_time_moves_only_with_its_status() {
+    let earlier = status_of(&running("L F F"));
+    let later = |members| {
+        let observation = running(members).with(|it| it.ensemble.status = Some(earlier.clone()));
+        report(&observation, &Step::Done, None, Timestamp::MAX)
+    };
+    assert_eq!(later("L F F"), earlier);
+    let moved = |it: &Condition| it.last_transition_time.0 == Timestamp::MAX;
+    assert_eq!(Vec::from_iter(later("L F -").conditions.iter().map(moved)), [false, true, true]);
+}

@@ -1,0 +1,130 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use super::stateful_set::DATA_DIR;
+use super::{ADMIN_PORT, Blueprint, CLIENT_PORT, PEER_PORT, Part};
+use crate::api::is_operator_key;
+
+pub const FILE_NAME: &str = "zoo.cfg";
+
+/// A `server.N` line must name one, though Paddock never opens it.
+const ELECTION_PORT: u16 = 3888;
+/// A stopping member serves this much longer, because Service endpoints trail by a second or so.
+const SHUTDOWN_DELAY_MS: u32 = 2000;
+
+pub fn build(blueprint: &Blueprint) -> ConfigMap {
+    ConfigMap {
+        metadata: blueprint.metadata(Part::ConfigMap),
+        data: Some([(FILE_NAME.into(), zoo_cfg(blueprint))].into()),
+        ..<_>::default()
+    }
+}
+
+fn zoo_cfg(blueprint: &Blueprint) -> String {
+    let Blueprint { ensemble, record, .. } = blueprint;
+    let names = blueprint.names();
+
+    // Left to itself the server ticks every 3 s, where ZooKeeper's sample file and images say 2.
+    let mut settings = BTreeMap::from([("tickTime".to_owned(), "2000".to_owned())]);
+    // The API server refuses the operator's keys too, but its CRD may be older than the operator.
+    for (key, value) in ensemble.spec.config.iter().filter(|(key, _)| !is_operator_key(key)) {
+        settings.remove(key.trim_start_matches("zookeeper."));
+        settings.insert(key.clone(), value.clone());
+    }
+
+    let mut set = |key: &str, value: &dyn ToString| settings.insert(key.into(), value.to_string());
+    set("dataDir", &DATA_DIR);
+    // Not in the `server.N` lines, from which Curator would replace the user's connect string.
+    set("clientPort", &CLIENT_PORT);
+    set("admin.serverPort", &ADMIN_PORT);
+    set("standaloneEnabled", &false);
+    set("quorumListenOnAllIPs", &true);
+    set("paddock.shutdownDelayMs", &SHUTDOWN_DELAY_MS);
+    if let Some(cluster_id) = &record.cluster_id {
+        set("paddock.clusterId", cluster_id);
+    }
+    for id in 0..record.replicas {
+        let host = names.peer_host(id);
+        set(&format!("server.{id}"), &format!("{host}:{PEER_PORT}:{ELECTION_PORT}"));
+    }
+
+    let line = |(key, value): (&String, &String)| {
+        format!("{}={}\n", escape(key, "=:#!"), escape(value, ""))
+    };
+    settings.iter().map(line).collect()
+}
+
+/// Writes `text` so that a reader of Java properties gets it back, and nothing else. That format
+/// is Latin-1, and gives meaning to backslashes, to white space and, in a key, to `special`.
+fn escape(text: &str, special: &str) -> String {
+    let escape_unit = |unit: u16| match char::from_u32(unit.into()) {
+        Some(c) if c == '\\' || c == ' ' || special.contains(c) => format!("\\{c}"),
+        Some(c) if c.is_ascii_graphic() => c.into(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    text.encode_utf16().map(escape_unit).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::running;
+
+    fn read_back(key: &str, value: &str) -> BTreeMap<String, String> {
+        let observation = running("L F F").with(|it| it.set_config(key, value));
+        let file = zoo_cfg(&observation.blueprint());
+        java_properties::read(file.as_bytes()).unwrap().into_iter().collect()
+    }
+
+    #[test]
+    fn a_founded_ensemble_may_only_be_joined() {
+        assert_eq!(
+            zoo_cfg(&running("L F F").blueprint()),
+            "admin.serverPort=8080\n\
+             clientPort=2181\n\
+             dataDir=/data\n\
+             paddock.clusterId=00000000000000aa\n\
+             paddock.shutdownDelayMs=2000\n\
+             quorumListenOnAllIPs=true\n\
+             server.0=zk-0.zk-peers.prod.svc:2888:3888\n\
+             server.1=zk-1.zk-peers.prod.svc:2888:3888\n\
+             server.2=zk-2.zk-peers.prod.svc:2888:3888\n\
+             standaloneEnabled=false\n\
+             tickTime=2000\n"
+        );
+    }
+
+    #[test]
+    fn a_users_text_stays_text() {
+        let cases = [
+            ("a", "1\ndataDir=/tmp"),
+            ("a", "1\rdataDir=/tmp"),
+            ("a", "swallows the next line\\"),
+            ("a", "\\u000a"),
+            ("a", "  padded, = : # ! é 語\t"),
+            ("a\ndataDir", "/tmp"),
+            ("dataDir=/tmp", ""),
+            ("dataDir /tmp", ""),
+            ("#a", "1"),
+        ];
+        for (key, value) in cases {
+            let mut expected = read_back("tickTime", "2000");
+            expected.insert(key.into(), value.into());
+            assert_eq!(read_back(key, value), expected, "{key:?}: {value:?}");
+        }
+    }
+
+    #[test]
+    fn the_operators_keys_cannot_be_set() {
+        for key in ["dataDir", "dataLogDir", "zookeeper.admin.serverPort", "server.7"] {
+            assert_eq!(read_back(key, "1"), read_back("tickTime", "2000"), "{key}");
+        }
+    }
+
+    #[test]
+    fn a_default_gives_way_under_either_spelling() {
+        assert_eq!(read_back("tickTime", "500")["tickTime"], "500");
+        assert_eq!(read_back("zookeeper.tickTime", "500").get("tickTime"), None);
+    }
+}
