@@ -1,0 +1,1 @@
+"""Drivers for other people's clients, and what those clients must see."""

@@ -1,0 +1,1 @@
+"""Starts servers, and runs checks against them."""
