@@ -1,7 +1,7 @@
 //! The keys that Paddock honours, and their defaults.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -56,7 +56,7 @@ impl Config {
         // First, because a file that asks for TLS alone would otherwise be told to add clientPort.
         leftovers::refuse_unsupported(&mut file)?;
 
-        let data_dir = file.get("dataDir", value::path)?;
+        let data_dir = directory(&mut file, "dataDir")?;
         let data_dir = data_dir.ok_or_else(|| file.missing("dataDir", "/var/lib/paddock"))?;
         let Membership { my_id, members, own_line } =
             Membership::take(&mut file, &data_dir, my_id, &read)?;
@@ -66,7 +66,7 @@ impl Config {
 
         let config = Self {
             my_id,
-            log_dir: file.get("dataLogDir", value::path)?.unwrap_or_else(|| data_dir.clone()),
+            log_dir: directory(&mut file, "dataLogDir")?.unwrap_or_else(|| data_dir.clone()),
             data_dir,
             admin_address: admin_address(&mut file)?,
             clients: clients(&mut file, tick, own_line.as_ref())?,
@@ -104,6 +104,15 @@ impl Default for Config {
 
 fn flag(file: &mut Properties, key: &'static str, default: bool) -> Result<bool, ConfigError> {
     Ok(file.get(key, value::boolean)?.unwrap_or(default))
+}
+
+fn directory(file: &mut Properties, key: &'static str) -> Result<Option<PathBuf>, ConfigError> {
+    let Some(entry) = file.take(key) else { return Ok(None) };
+    // Likely a slip, but ZooKeeper reads it so too, and the data may be there by now.
+    if entry.value.starts_with(['"', '\'']) || entry.value.contains(" #") {
+        file.warn(&entry, "quotes and what follows # are taken as part of the path");
+    }
+    entry.parse(value::path).map(Some)
 }
 
 fn admin_address(file: &mut Properties) -> Result<Option<Address>, ConfigError> {

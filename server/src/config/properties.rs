@@ -115,7 +115,7 @@ impl Properties {
     pub fn missing(&self, key: &str, example: &str) -> ConfigError {
         let misspelt = self.entries.values().find(|entry| spelling_distance(&entry.key, key) <= 2);
         match misspelt {
-            Some(entry) => entry.error(format_args!("{key} is not set; is this line meant to?")),
+            Some(entry) => entry.error(format_args!("{key} is not set; is this key misspelt?")),
             None => self.error(format_args!("{key} is not set; add a line like {key}={example}")),
         }
     }

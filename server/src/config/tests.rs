@@ -178,6 +178,14 @@ fn what_has_no_effect_earns_a_warning() {
 }
 
 #[test]
+fn quotes_or_a_comment_in_a_path_are_kept_with_a_warning() {
+    for path in ["\"/log\"", "/log # the fast disk"] {
+        let Loaded { config, warnings } = parse(format!("{THREE}dataLogDir={path}")).unwrap();
+        assert_eq!((config.log_dir.as_path(), warnings.len()), (Path::new(path), 1));
+    }
+}
+
+#[test]
 fn a_promise_that_cannot_be_kept_stops_the_start() {
     let lines = "secureClientPort=2281 client.portUnification=true sslQuorum=TRUE \
         admin.forceHttps=true authProvider.1=x.SASLAuthenticationProvider \
