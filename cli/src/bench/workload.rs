@@ -82,7 +82,7 @@ mod tests {
 
     fn requests(flags: &str, session_index: u32, count: usize) -> Vec<(OpCode, u32)> {
         let Command { args } = Command::parse_from(format!("bench {flags}").split(' '));
-        let mut script = Script::new(&args, "/root", session_index);
+        let mut script = Script::new(&args, "/bench", session_index);
         let next = |_| {
             let (request, key) = script.next();
             (request.op, key)
