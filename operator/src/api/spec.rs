@@ -36,22 +36,7 @@ const OPERATOR_KEYS: [&str; 15] = [
     kind = "Ensemble",
     namespaced,
     status = "EnsembleStatus",
-    doc = "A replicated Paddock service, which ZooKeeper clients can use.",
-    printcolumn(
-        name = "Ready",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
-    ),
-    printcolumn(name = "Serving", type_ = "integer", json_path = ".status.readyReplicas"),
-    printcolumn(name = "Replicas", type_ = "integer", json_path = ".spec.replicas"),
-    printcolumn(name = "Leader", type_ = "string", json_path = ".status.leader"),
-    printcolumn(
-        name = "Progress",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type==\"Progressing\")].reason"
-    ),
-    printcolumn(name = "Connect", type_ = "string", json_path = ".status.connectString"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    doc = "A replicated Paddock service, which ZooKeeper clients can use."
 )]
 #[serde(default, rename_all = "camelCase")]
 pub struct EnsembleSpec {
