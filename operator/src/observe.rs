@@ -17,7 +17,7 @@ use crate::observation::{Member, Observation};
 use crate::resources::{ADMIN_PORT, CONTAINER, Names, Part, REVISION_ANNOTATION};
 
 const STATUS_TIMEOUT: Duration = Duration::from_secs(1);
-const LAST_WORDS_CHARS_MAX: usize = 400;
+const LAST_WORDS_BYTES_MAX: usize = 300;
 
 /// `None` when the Ensemble is gone or going.
 pub async fn observe(
@@ -113,13 +113,21 @@ fn running_at(pod: &Pod) -> Result<IpAddr, String> {
 
     let earlier_exit = container.last_state.as_ref().and_then(|it| it.terminated.as_ref());
     if let Some(exit) = state.terminated.as_ref().or(earlier_exit) {
-        let last_line = exit.message.as_ref().and_then(|log| log.trim_end().lines().last());
-        let why = last_line.or(exit.reason.as_deref()).unwrap_or_default();
-        let why: String = why.chars().take(LAST_WORDS_CHARS_MAX).collect();
+        let why =
+            last_words(exit.message.as_deref().or(exit.reason.as_deref()).unwrap_or_default());
         return Err(format!("it exited with status {}: {why}", exit.exit_code));
     }
     let obstacle = state.waiting.as_ref().and_then(|waiting| waiting.message.as_ref());
     Err(obstacle.map_or(STARTING.into(), |why| format!("its pod cannot start: {why}")))
+}
+
+/// The end of a log, on one line. An error and its causes can take several.
+fn last_words(log: &str) -> String {
+    let line = Vec::from_iter(log.split_whitespace()).join(" ");
+    match line.ceil_char_boundary(line.len().saturating_sub(LAST_WORDS_BYTES_MAX)) {
+        0 => line,
+        start => format!("...{}", &line[start..]),
+    }
 }
 
 fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {
@@ -141,7 +149,7 @@ mod tests {
     fn a_pod_without_a_server_says_why() {
         let unscheduled = json!({ "type": "PodScheduled", "status": "False", "message": "full" });
         let backing_off = json!({ "waiting": { "message": "back-off" } });
-        let crash = json!({ "terminated": { "exitCode": 1, "message": "starting\nbad tick\n" } });
+        let crash = json!({ "terminated": { "exitCode": 1, "message": "bad\n\n  tick\n" } });
         let killed = json!({ "terminated": { "exitCode": 137, "reason": "OOMKilled" } });
         let cases = [
             (with_container(json!({ "running": {} }), crash.clone()), Ok("10.0.0.7")),
@@ -162,5 +170,13 @@ mod tests {
             let expected = expected.map(|ip| ip.parse().unwrap()).map_err(String::from);
             assert_eq!(running_at(&serde_json::from_value(pod).unwrap()), expected);
         }
+    }
+
+    #[test]
+    fn a_long_log_is_cut_between_characters() {
+        assert_eq!(
+            last_words(&format!("{}!", "é".repeat(999))),
+            format!("...{}!", "é".repeat(149))
+        );
     }
 }
