@@ -3,6 +3,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use crate::state::Policy;
+
 /// The most voters that an ensemble may have.
 pub const VOTERS_MAX: usize = 9;
 
@@ -62,6 +64,21 @@ pub struct EnsembleConfig {
     pub check_peer_addresses: bool,
 }
 
+impl EnsembleConfig {
+    pub fn is_standalone(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    pub fn voters(&self) -> impl Iterator<Item = u64> {
+        self.members.iter().filter(|(_, spec)| !spec.observer).map(|(&id, _)| id)
+    }
+
+    /// Whether the other voters make a quorum without `member`, and so could refill it.
+    pub fn can_spare(&self, member: u64) -> bool {
+        2 * self.voters().filter(|&voter| voter != member).count() > self.voters().count()
+    }
+}
+
 /// The value of one `server.N` line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MemberSpec {
@@ -94,17 +111,6 @@ pub struct ReaperConfig {
     pub deletes_per_minute_max: u64,
     /// `znode.container.maxNeverUsedIntervalMs`.
     pub never_used_after: Option<Duration>,
-}
-
-/// The settings that change the outcome of a write, and so must be the same on every member.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Policy {
-    /// `skipACL`.
-    pub skip_acl: bool,
-    /// `enforceQuota`.
-    pub enforce_quota: bool,
-    /// `extendedTypesEnabled`.
-    pub ttl_nodes: bool,
 }
 
 /// The four-letter words that are answered.

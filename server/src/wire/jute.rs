@@ -7,6 +7,12 @@ use bytes::BufMut;
 #[error("malformed record")]
 pub struct Malformed;
 
+impl From<Malformed> for std::io::Error {
+    fn from(error: Malformed) -> Self {
+        Self::new(std::io::ErrorKind::InvalidData, error)
+    }
+}
+
 /// Reads fields from the front of a slice, without copying.
 #[derive(Clone, Debug)]
 pub struct Reader<'a>(&'a [u8]);
@@ -37,6 +43,10 @@ impl<'a> Reader<'a> {
 
     pub fn long(&mut self) -> Result<i64, Malformed> {
         self.array().map(i64::from_be_bytes)
+    }
+
+    pub fn unsigned_int(&mut self) -> Result<u32, Malformed> {
+        self.array().map(u32::from_be_bytes)
     }
 
     pub fn unsigned(&mut self) -> Result<u64, Malformed> {

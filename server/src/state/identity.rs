@@ -1,0 +1,67 @@
+//! Who a caller has shown itself to be.
+
+use std::net::IpAddr;
+
+use bytes::BufMut;
+
+use crate::wire::{Malformed, Reader, Writer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity<'a> {
+    Ip(IpAddr),
+    /// `user:hash`. The password itself is never kept.
+    Digest(&'a [u8]),
+    Super,
+}
+
+impl<'a> Identity<'a> {
+    const IPV4: u8 = 1;
+    const IPV6: u8 = 2;
+    const DIGEST: u8 = 3;
+    const SUPER: u8 = 4;
+
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
+        Ok(match reader.array()? {
+            [Self::IPV4] => Self::Ip(reader.array::<4>()?.into()),
+            [Self::IPV6] => Self::Ip(reader.array::<16>()?.into()),
+            [Self::DIGEST] => Self::Digest(reader.buffer()?),
+            [Self::SUPER] => Self::Super,
+            _ => return Err(Malformed),
+        })
+    }
+
+    /// Appends itself to the encoding of a [`Caller`].
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Ip(IpAddr::V4(address)) => {
+                out.put_u8(Self::IPV4);
+                out.put_slice(&address.octets());
+            }
+            Self::Ip(IpAddr::V6(address)) => {
+                out.put_u8(Self::IPV6);
+                out.put_slice(&address.octets());
+            }
+            Self::Digest(digest) => {
+                out.put_u8(Self::DIGEST);
+                out.put_buffer(digest);
+            }
+            Self::Super => out.put_u8(Self::SUPER),
+        }
+    }
+}
+
+/// A connection's identities, encoded: they travel with each write, and most are never looked at.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Caller<'a>(pub &'a [u8]);
+
+impl<'a> Caller<'a> {
+    pub fn identities(self) -> impl Iterator<Item = Identity<'a>> {
+        let mut reader = Reader::new(self.0);
+        std::iter::from_fn(move || Identity::decode(&mut reader).ok())
+    }
+}
+
+/// The user's name in a digest identity, or in the `user:password` that it is made from.
+pub fn user_of(digest: &[u8]) -> &[u8] {
+    digest.split(|&byte| byte == b':').next().unwrap_or_default()
+}

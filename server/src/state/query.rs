@@ -1,0 +1,87 @@
+//! Reads of the tree. Each writes the body of its reply straight into the connection's buffer.
+
+use bytes::BufMut;
+
+use super::identity::user_of;
+use super::tree::Slot;
+use super::{Caller, Permission, SessionId, State};
+use crate::wire::{AclEntry, ErrorCode, Lookup, MultiHeader, OpCode, Stat, Writer};
+
+/// A multiRead names a megabyte in twenty bytes, so its reply needs a limit of its own. Items past
+/// it fail.
+const MULTI_REPLY_BYTES_MAX: usize = 256 << 20;
+
+impl State {
+    pub fn look_up(
+        &self,
+        lookup: Lookup,
+        path: &[u8],
+        caller: Caller,
+        out: &mut Vec<u8>,
+    ) -> Result<(), ErrorCode> {
+        let tree = &self.tree;
+        let wanted =
+            if lookup == Lookup::Acl { Permission::READ_OR_ADMIN } else { Permission::READ };
+        let slot = match self.open(path, wanted, caller) {
+            Err(_) if lookup == Lookup::Exists && path.contains(&0) => Err(ErrorCode::BadArguments),
+            opened => opened,
+        }?;
+        match lookup {
+            Lookup::Exists => {}
+            Lookup::Data => out.put_nullable(tree[slot].data()),
+            Lookup::Children | Lookup::ChildrenAndStat => {
+                out.put_list(tree.children(slot), |out, child| out.put_buffer(tree[child].name()));
+            }
+            Lookup::Acl => self.show_acl(slot, caller, out),
+            Lookup::DescendantCount if slot == Slot::ROOT => {
+                out.put_u32(tree.totals().nodes as u32 - 1)
+            }
+            Lookup::DescendantCount => out.put_length(tree.subtree(slot).count() - 1),
+        }
+        if !matches!(lookup, Lookup::Children | Lookup::DescendantCount) {
+            tree.stat(slot).encode(out);
+        }
+        Ok(())
+    }
+
+    /// The items succeed or fail one by one.
+    pub fn look_up_many(&self, items: &[(Lookup, &[u8])], caller: Caller, out: &mut Vec<u8>) {
+        let limit = out.len() + MULTI_REPLY_BYTES_MAX;
+        for &(lookup, path) in items {
+            let start = out.len();
+            let opcode = if lookup == Lookup::Data { OpCode::GetData } else { OpCode::GetChildren };
+            MultiHeader::success(opcode, out);
+            let result = match start < limit {
+                true => self.look_up(lookup, path, caller, out),
+                false => Err(ErrorCode::Marshalling),
+            };
+            if let Err(code) = result {
+                out.truncate(start);
+                MultiHeader::failure(Some(code), out);
+            }
+        }
+        MultiHeader::end(out);
+    }
+
+    /// With no access check.
+    pub fn stat(&self, path: &[u8]) -> Option<Stat> {
+        self.tree.find(path).map(|slot| self.tree.stat(slot))
+    }
+
+    /// The paths of a session's ephemeral nodes.
+    pub fn ephemerals(&self, owner: SessionId) -> impl Iterator<Item = Vec<u8>> {
+        self.tree.ephemerals(owner).map(|slot| self.tree.path(slot))
+    }
+
+    /// A password's hash is shown only to those who could replace the list anyway.
+    fn show_acl(&self, slot: Slot, caller: Caller, out: &mut Vec<u8>) {
+        let is_admin = self.authorize(slot, Permission::ADMIN, caller).is_ok();
+        let entries: Vec<_> = self.tree[slot].meta().acl.list().entries().collect();
+        out.put_list(entries, |out, entry| match entry.id {
+            Some(id) if entry.scheme == b"digest" && !is_admin => {
+                AclEntry { id: Some(&[user_of(id), b":x"].concat()), ..entry }.encode(out);
+            }
+            _ => entry.encode(out),
+        });
+    }
+}

@@ -1,0 +1,178 @@
+//! What a member keeps on disk: its identity, the log and snapshots.
+//!
+//! ```text
+//! dataDir/paddock/     identity, snapshot-<index>
+//! dataLogDir/paddock/  log-<number>
+//! ```
+
+mod chunk_file;
+mod directory;
+mod error;
+mod identity;
+mod log;
+mod preamble;
+mod snapshots;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use prometheus_client::metrics::histogram::Histogram;
+
+pub use self::directory::Directory;
+pub use self::error::StorageError;
+pub use self::identity::Identity;
+use self::log::{Checked, Segments};
+pub use self::log::{Entry, Log, LogTask, Position};
+pub use self::snapshots::{Arriving, Loaded, SnapshotFile, Snapshots};
+use crate::config::Config;
+use crate::host::Host;
+
+/// A member's directories, locked and read.
+pub struct Storage {
+    pub identity: Identity,
+    /// Where the identity is kept.
+    pub directory: Directory,
+    pub log: Log,
+    pub log_task: LogTask,
+    pub snapshots: Snapshots,
+    pub newest_snapshot: Option<Loaded>,
+}
+
+/// A member's directories, locked and not yet read.
+pub struct Claimed {
+    data: Directory,
+    logs: Directory,
+}
+
+impl Storage {
+    pub fn claim(host: &dyn Host, config: &Config) -> Result<Claimed, StorageError> {
+        // Each has a lock of its own, as the two may be one directory.
+        let data = Directory::claim(host.disk(), &config.data_dir, "data.lock")?;
+        Ok(Claimed { data, logs: Directory::claim(host.disk(), &config.log_dir, "log.lock")? })
+    }
+
+    /// Reads the directories, and counts a boot.
+    pub async fn open(
+        host: Arc<dyn Host>,
+        config: Config,
+        claimed: Claimed,
+        sync_seconds: Histogram,
+    ) -> Result<Self, StorageError> {
+        let opener = Opener { host, config: &config, data: claimed.data, logs: claimed.logs };
+        let (mut identity, (log, newest_snapshot)) = opener.read_or_start_afresh().await?;
+
+        // The log comes first, so that an identity with no log always means that it was lost.
+        let (log, log_task) = log.open(sync_seconds).await?;
+        identity.boot += 1;
+        identity.write(&opener.data).await?;
+        let snapshots = Snapshots(opener.data.clone());
+        Ok(Self { identity, directory: opener.data, log, log_task, snapshots, newest_snapshot })
+    }
+}
+
+type Contents = (Checked, Option<Loaded>);
+
+struct Opener<'a> {
+    host: Arc<dyn Host>,
+    config: &'a Config,
+    data: Directory,
+    logs: Directory,
+}
+
+impl Opener<'_> {
+    async fn read_or_start_afresh(&self) -> Result<(Identity, Contents), StorageError> {
+        let Some(identity) = Identity::read(&self.data)? else {
+            self.clear_unfinished_first_start()?;
+            return self.afresh(None).await;
+        };
+        self.check_against_settings(&identity)?;
+        if !identity.condemned {
+            match self.read(&identity).await {
+                Err(error @ StorageError::Damaged { .. })
+                    if self.config.ensemble.can_spare(identity.member) =>
+                {
+                    tracing::error!(%error, "the data is damaged");
+                    Identity { condemned: true, ..identity.clone() }.write(&self.data).await?;
+                }
+                contents => return Ok((identity, contents?)),
+            }
+        }
+        // A crash here repeats the move, which must not overwrite what the first one saved.
+        let aside = format!("damaged-{}", self.host.time_ms());
+        self.data.set_aside(snapshots::PREFIX, &aside).await?;
+        self.logs.set_aside(log::PREFIX, &aside).await?;
+        tracing::warn!(kept_in = %self.data.file(&aside).display(), "starting empty, to be refilled by the leader");
+        // Keeping the cluster id means that it can join, but never found.
+        self.afresh(identity.cluster_id).await
+    }
+
+    async fn afresh(&self, cluster_id: Option<u64>) -> Result<(Identity, Contents), StorageError> {
+        let identity = Identity {
+            member: self.config.my_id,
+            // Zero stands for a member that has not been seen yet.
+            incarnation: self.host.random().max(1),
+            cluster_id,
+            standalone: self.config.ensemble.is_standalone(),
+            ..Identity::default()
+        };
+        let contents = self.read(&identity).await?;
+        Ok((identity, contents))
+    }
+
+    async fn read(&self, identity: &Identity) -> Result<Contents, StorageError> {
+        let (host, directory) = (self.host.clone(), self.logs.clone());
+        let log =
+            Checked::read(Segments { host, directory, incarnation: identity.incarnation }).await?;
+        let snapshot =
+            Snapshots(self.data.clone()).load_newest(log.purged_index(), self.host.random())?;
+        Ok((log, snapshot))
+    }
+
+    /// With no identity, all there may be is the empty segment of a first start that was cut short.
+    fn clear_unfinished_first_start(&self) -> Result<(), StorageError> {
+        if self.logs.bytes(log::PREFIX) > log::EMPTY_SEGMENT_BYTES
+            || self.data.bytes(snapshots::PREFIX) > 0
+        {
+            return Err(self.mismatch(
+                "the identity file is missing, but there are snapshots or logs; put it back, \
+                 or empty both dataDir and dataLogDir to start with no data"
+                    .into(),
+            ));
+        }
+        for number in self.logs.numbers(log::PREFIX)? {
+            self.logs.disk.remove(&self.logs.numbered_file(log::PREFIX, number))?;
+        }
+        Ok(())
+    }
+
+    fn check_against_settings(&self, identity: &Identity) -> Result<(), StorageError> {
+        let Config { my_id, ensemble, .. } = self.config;
+        let problem = if identity.standalone && !ensemble.is_standalone() {
+            "this is the data of a standalone server, but zoo.cfg lists an ensemble".into()
+        } else if !identity.standalone && ensemble.is_standalone() {
+            "this is the data of an ensemble's member, but zoo.cfg describes a standalone server"
+                .into()
+        } else if identity.member != *my_id {
+            format!("this is the data of member {}, but myid is {my_id}", identity.member)
+        } else if let (Some(stored), Some(wanted)) = (identity.cluster_id, ensemble.cluster_id)
+            && stored != wanted
+        {
+            format!(
+                "this is the data of ensemble {stored:016x}, but paddock.clusterId is {wanted:016x}"
+            )
+        } else if !identity.condemned && self.logs.numbers(log::PREFIX)?.is_empty() {
+            format!(
+                "its log is not in {}; correct dataLogDir, or empty dataDir to start with no data",
+                self.logs.path().display()
+            )
+        } else {
+            return Ok(());
+        };
+        Err(self.mismatch(problem))
+    }
+
+    fn mismatch(&self, problem: String) -> StorageError {
+        StorageError::Mismatch { directory: self.data.path().into(), problem }
+    }
+}
