@@ -1,0 +1,95 @@
+//! `paddock serve`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use paddock_server::config::{Config, Loaded};
+use paddock_server::host::Os;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+/// openraft logs each retry as an error. What matters of its work, the server reports itself.
+const DEFAULT_LOG_FILTER: &str = "info,openraft=off";
+
+#[derive(clap::Parser)]
+pub struct Args {
+    /// ZooKeeper's zoo.cfg. With none: one member on 127.0.0.1:2181, with its data in ./data
+    #[arg(value_name = "ZOO_CFG")]
+    config: Option<PathBuf>,
+    /// This member's id, in place of the myid file
+    #[arg(long, env = "PADDOCK_MYID", value_name = "N")]
+    myid: Option<u64>,
+    #[arg(long, env = "PADDOCK_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    /// What to log: a level such as `debug`, or `tracing` directives
+    #[arg(long, env = "PADDOCK_LOG", value_name = "FILTER", default_value = "info")]
+    log: String,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    start_logging(&args)?;
+    stop_on_panic();
+    let config = match &args.config {
+        Some(path) => {
+            let Loaded { config, warnings } = Config::load(path, args.myid)?;
+            warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            config
+        }
+        None => Config::default(),
+    };
+    raise_open_file_limit();
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(async {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = async move {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        };
+        Ok(paddock_server::serve(Arc::new(Os), config, stop).await?)
+    });
+    // A name look-up may be stuck, and is not worth waiting for.
+    runtime.shutdown_background();
+    served
+}
+
+fn start_logging(args: &Args) -> anyhow::Result<()> {
+    let filter = EnvFilter::try_new(format!("{DEFAULT_LOG_FILTER},{}", args.log))
+        .with_context(|| format!("--log {:?} is not a filter", args.log))?;
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_writer(std::io::stderr);
+    match args.log_format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    Ok(())
+}
+
+/// A replica in doubt must stop, and tokio would carry on without the task that panicked.
+fn stop_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+}
+
+/// The JVM does this for ZooKeeper, so its users have never had to think of the soft limit.
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}

@@ -1,0 +1,169 @@
+//! Requests that need no write.
+//!
+//! The caller holds the state throughout. So a read, the watch that it sets and the queueing of
+//! its reply are one step, which no event can come between.
+
+use std::sync::Arc;
+
+use bytes::BufMut;
+
+use super::Hub;
+use super::connection::{Closed, Connection, Line};
+use super::watches::Kinds;
+use crate::state::{Identity, SessionId, State, user_of};
+use crate::wire::{
+    ErrorCode, Event, EventKind, Lookup, Malformed, OpCode, Read, ReplyHeader, Request, SetWatches,
+    Writer,
+};
+
+pub struct Answerer<'a> {
+    pub hub: &'a Hub,
+    pub state: &'a State,
+    pub connection: &'a Arc<Connection>,
+    pub line: &'a mut Line,
+}
+
+impl Answerer<'_> {
+    pub fn answer(&mut self, request: Request) {
+        let header = ReplyHeader { xid: request.xid, zxid: self.state.zxid().into() };
+        let opcode = match request.opcode {
+            Ok(OpCode::Check) => Err(OpCode::Check as i32),
+            other => other,
+        };
+        match opcode.map(|opcode| (opcode, Read::decode(opcode, request.body))) {
+            Ok((_, Ok(read))) => self.read(read, header),
+            Ok((OpCode::Auth, Err(Malformed))) => {
+                self.line.close(Closed::Malformed { size: request.size() })
+            }
+            Ok((_, Err(Malformed))) => {
+                self.line.note_malformed(self.connection.peer, request.size());
+                self.reply(header, Err(ErrorCode::Marshalling));
+            }
+            Err(number) => {
+                self.reply(ReplyHeader { zxid: -1, ..header }, Err(ErrorCode::Unimplemented));
+                self.line.close(Closed::UnknownOpcode(number));
+            }
+        }
+    }
+
+    fn read(&mut self, read: Read, header: ReplyHeader) {
+        let (state, id) = (self.state, self.connection.id);
+        match read {
+            Read::Node { lookup, path, watch } => self.look_up(lookup, path, watch, header),
+            Read::Ping => self.reply(ReplyHeader { xid: ReplyHeader::PING_XID, ..header }, Ok(())),
+            Read::Multi(items) => {
+                let Line { out, credentials, .. } = self.line;
+                header.succeed(out, |out| state.look_up_many(&items, credentials.caller(), out));
+            }
+            Read::GetEphemerals { prefix } => {
+                let prefix = if prefix.trim_ascii().is_empty() { b"/" } else { prefix };
+                let paths: Vec<_> = state
+                    .ephemerals(self.session())
+                    .filter(|path| path.starts_with(prefix))
+                    .collect();
+                header.succeed(&mut self.line.out, |out| {
+                    out.put_list(paths, |out, path| out.put_buffer(path))
+                });
+            }
+            Read::WhoAmI => self.who_am_i(header),
+            Read::Sync { path } => header.succeed(&mut self.line.out, |out| out.put_nullable(path)),
+            Read::Auth { scheme, credentials } => {
+                let super_digest = self.hub.config.super_digest.as_deref();
+                let result = self.line.credentials.authenticate(scheme, credentials, super_digest);
+                self.reply(ReplyHeader { zxid: 0, ..header }, result);
+                if result.is_err() {
+                    self.line.close(Closed::AuthFailed);
+                }
+            }
+            // A null token is what a ZooKeeper with no SASL set up answers.
+            Read::Sasl => ReplyHeader { zxid: 0, ..header }
+                .succeed(&mut self.line.out, |out| out.put_nullable(None)),
+            Read::AddWatch { path, mode } => {
+                self.watch(path, mode.into());
+                header.succeed(&mut self.line.out, |out| out.put_i32(0));
+            }
+            Read::CheckWatches { path, filter } | Read::RemoveWatches { path, filter } => {
+                let mut watches = self.hub.watches.lock();
+                let held = watches.holds(id, path, filter.into());
+                if matches!(read, Read::RemoveWatches { .. }) {
+                    watches.remove(id, path, filter.into());
+                }
+                self.reply(header, held.then_some(()).ok_or(ErrorCode::NoWatcher));
+            }
+            Read::SetWatches(watches) => {
+                self.catch_up(&watches);
+                self.reply(header, Ok(()));
+            }
+        }
+    }
+
+    fn look_up(&mut self, lookup: Lookup, path: &[u8], watch: bool, header: ReplyHeader) {
+        let Line { out, credentials, .. } = self.line;
+        let result =
+            header.encode(out, |out| self.state.look_up(lookup, path, credentials.caller(), out));
+        match (lookup, result) {
+            _ if !watch => {}
+            (Lookup::Exists, Err(ErrorCode::NoNode)) | (Lookup::Exists | Lookup::Data, Ok(())) => {
+                self.watch(path, Kinds::DATA);
+            }
+            (Lookup::Children | Lookup::ChildrenAndStat, Ok(())) => {
+                self.watch(path, Kinds::CHILDREN)
+            }
+            _ => {}
+        }
+    }
+
+    /// Sets a reconnected client's watches again, or fires those whose change it has missed.
+    fn catch_up(&mut self, watches: &SetWatches) {
+        let SetWatches { last_zxid_seen, data, exist, child, persistent, recursive } = watches;
+        let state = self.state;
+        let mut restore = |path, kind, missed: Option<EventKind>| match missed {
+            Some(kind) => self.line.send_event(Event { kind, path, zxid: -1 }),
+            None => self.watch(path, kind),
+        };
+        let missed = |changed_at: Option<i64>, event| match changed_at {
+            Some(zxid) => (zxid > *last_zxid_seen).then_some(event),
+            None => Some(EventKind::Deleted),
+        };
+        for &path in data {
+            let mzxid = state.stat(path).map(|stat| stat.mzxid);
+            restore(path, Kinds::DATA, missed(mzxid, EventKind::DataChanged));
+        }
+        for &path in exist {
+            restore(path, Kinds::DATA, state.stat(path).map(|_| EventKind::Created));
+        }
+        for &path in child {
+            let pzxid = state.stat(path).map(|stat| stat.pzxid);
+            restore(path, Kinds::CHILDREN, missed(pzxid, EventKind::ChildrenChanged));
+        }
+        persistent.iter().for_each(|path| restore(path, Kinds::PERSISTENT, None));
+        recursive.iter().for_each(|path| restore(path, Kinds::RECURSIVE, None));
+    }
+
+    fn who_am_i(&mut self, header: ReplyHeader) {
+        let Line { out, credentials, .. } = self.line;
+        let identities: Vec<_> = credentials.caller().identities().collect();
+        let describe = |out: &mut Vec<u8>, identity| {
+            let (scheme, user) = match identity {
+                Identity::Ip(address) => ("ip", address.to_string().into_bytes()),
+                Identity::Digest(digest) => ("digest", user_of(digest).to_vec()),
+                Identity::Super => ("super", Vec::new()),
+            };
+            out.put_buffer(scheme);
+            out.put_buffer(user);
+        };
+        header.succeed(out, |out| out.put_list(identities, describe));
+    }
+
+    fn watch(&self, path: &[u8], kind: Kinds) {
+        self.hub.watches.lock().add(self.connection, self.session(), path, kind);
+    }
+
+    fn reply(&mut self, header: ReplyHeader, result: Result<(), ErrorCode>) {
+        let _ = header.encode(&mut self.line.out, |_| result);
+    }
+
+    fn session(&self) -> SessionId {
+        self.line.session.expect("requests follow the handshake").key.id
+    }
+}

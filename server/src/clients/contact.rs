@@ -1,0 +1,98 @@
+//! What clients need from the member's contact with the leader.
+//!
+//! The member sends a [`Report`] every so often, and at once when a sync waits. The answer proves
+//! that the member is up to date as of the sending. That one round trip keeps sessions alive,
+//! completes syncs, and renews the lease without which nothing is written to a client.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::Hub;
+use super::connection::Connection;
+use super::workers::Wakeups;
+use crate::state::SessionId;
+
+#[derive(Default)]
+pub struct Contact {
+    /// When the lease runs out. `None` while the member is not serving.
+    lease: RwLock<Option<Instant>>,
+    /// Whether a connection found the lease run out, and waits for the next.
+    holding: AtomicBool,
+    next: Mutex<Report>,
+    /// Counts reports, so that a session enters itself only once in each.
+    round: AtomicU64,
+    sync_wanted: Notify,
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// The sessions that have shown signs of life.
+    pub heard: BTreeSet<SessionId>,
+    /// With the number of bytes that each had received.
+    syncs: Vec<(Arc<Connection>, u64)>,
+}
+
+impl Contact {
+    pub fn is_serving(&self) -> bool {
+        self.lease.read().is_some()
+    }
+
+    /// Moves all that has come up since the last call into `report`.
+    pub fn gather(&self, report: &mut Report) {
+        let mut next = self.next.lock();
+        self.round.fetch_add(1, Ordering::SeqCst);
+        report.heard.append(&mut next.heard);
+        report.syncs.append(&mut next.syncs);
+    }
+
+    pub async fn sync_wanted(&self) {
+        self.sync_wanted.notified().await;
+    }
+
+    pub(super) fn lose(&self) {
+        *self.lease.write() = None;
+    }
+
+    /// If not, the connection's task is woken when it may.
+    pub(super) fn may_write(&self) -> bool {
+        let may = self.lease.read().is_some_and(|until| Instant::now() < until);
+        if !may {
+            self.holding.store(true, Ordering::SeqCst);
+        }
+        may
+    }
+
+    /// `last_round` is the caller's note of when it last did this.
+    pub(super) fn hear(&self, session: SessionId, last_round: &mut Option<u64>) {
+        let round = Some(self.round.load(Ordering::SeqCst));
+        if std::mem::replace(last_round, round) != round {
+            self.next.lock().heard.insert(session);
+        }
+    }
+
+    pub(super) fn request_sync(&self, connection: &Arc<Connection>, received: u64) {
+        self.next.lock().syncs.push((connection.clone(), received));
+        self.sync_wanted.notify_one();
+    }
+}
+
+impl Hub {
+    /// The leader has answered `report`, and all that it had committed is applied here.
+    pub fn confirm(&self, report: Report, lease_until: Instant) {
+        *self.contact.lease.write() = Some(lease_until);
+        let mut wakeups = Wakeups::default();
+        for (connection, received) in report.syncs {
+            let mut line = connection.lock();
+            line.synced_through = line.synced_through.max(received);
+            line.wake(&mut wakeups);
+        }
+        if self.contact.holding.swap(false, Ordering::SeqCst) {
+            self.wake_connections();
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The client port, and the life of a connection from its first byte to its last.
+
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::RemoteHandle;
+use tokio::time::timeout;
+
+use super::Hub;
+use super::connection::{Closed, Connection, ConnectionId};
+use super::handshake::Handshake;
+use super::pipeline::Pipeline;
+use super::socket::{ClientSocket, first_frame};
+use super::workers::Worker;
+use crate::host::{Incoming, Listener};
+use crate::wire::ConnectRequest;
+
+const GREETING_TIME_MAX: Duration = Duration::from_secs(10);
+/// For a closing connection to take what is left for it.
+const FAREWELL_TIME_MAX: Duration = Duration::from_secs(10);
+const LINGER_TIME_MAX: Duration = Duration::from_secs(1);
+
+/// Answers four-letter words.
+pub trait Words: Send + Sync {
+    /// `None` if it is no such word.
+    fn answer(&self, word: &str) -> Option<String>;
+}
+
+/// Starts the client threads. They stop when the handles are dropped.
+pub fn serve(
+    hub: Arc<Hub>,
+    mut listener: Box<dyn Listener>,
+    words: Arc<dyn Words>,
+) -> Vec<RemoteHandle<()>> {
+    // The rest of the CPUs are left to the core and the log.
+    let threads = hub.config.threads.unwrap_or(hub.host.cpus() * 3 / 4).max(1);
+    let (workers, handles): (Vec<_>, _) = (0..threads).map(|_| Worker::start(&*hub.host)).unzip();
+    workers[0].clone().run(async move {
+        for (id, worker) in (0..).map(ConnectionId).zip(workers.iter().cycle()) {
+            let Incoming { peer, adopt } = listener.accept().await;
+            let connection =
+                Arc::new(Connection::new(id, peer, hub.host.time_ms(), worker.clone()));
+            if let Err(cause) = hub.registry.lock().admit(&connection, &hub.config) {
+                tracing::warn!(client = %peer, %cause, "refused a connection");
+                continue;
+            }
+            let (registered, words) = (Registered { hub: hub.clone(), connection }, words.clone());
+            worker.run(async move {
+                let Ok(mut socket) = adopt().map(ClientSocket::new) else { return };
+                registered.serve(&mut socket, &*words).await;
+                let _ = timeout(LINGER_TIME_MAX, socket.linger()).await;
+            });
+        }
+    });
+    handles
+}
+
+/// A connection's entry in the hub. Dropping it removes every trace.
+struct Registered {
+    hub: Arc<Hub>,
+    connection: Arc<Connection>,
+}
+
+impl Registered {
+    async fn serve(self, socket: &mut ClientSocket, words: &dyn Words) {
+        let Err(reason) = self.converse(socket, words).await;
+        self.connection.lock().close(reason);
+        if reason.is_clients_fault() {
+            tracing::warn!(client = %self.connection.peer, cause = %reason, "closed a connection");
+        } else {
+            tracing::debug!(client = %self.connection.peer, cause = %reason, "closed a connection");
+        }
+        if reason != Closed::NotReading {
+            let _ = timeout(
+                FAREWELL_TIME_MAX,
+                self.send_the_rest(socket, reason == Closed::WordAnswered),
+            )
+            .await;
+        }
+    }
+
+    async fn converse(
+        &self,
+        socket: &mut ClientSocket,
+        words: &dyn Words,
+    ) -> Result<Infallible, Closed> {
+        let (hub, connection) = (&*self.hub, &self.connection);
+        // Boxed, so that the task of a long-lived connection stays small.
+        let greeting = Box::pin(timeout(GREETING_TIME_MAX, self.read_greeting(socket, words)));
+        let request = greeting.await.map_err(|_| Closed::Silent)??;
+        let session = Handshake { hub, connection, socket }.run(request).await?;
+        let mut pipeline = Pipeline::new(hub, connection, socket, session);
+        poll_fn(|cx| pipeline.poll(cx)).await
+    }
+
+    async fn read_greeting(
+        &self,
+        socket: &mut ClientSocket,
+        words: &dyn Words,
+    ) -> Result<ConnectRequest, Closed> {
+        while socket.input().len() < 4 {
+            socket.receive_more().await?;
+        }
+        if let Some(answer) =
+            str::from_utf8(&socket.input()[..4]).ok().and_then(|word| words.answer(word))
+        {
+            self.connection.lock().out = answer.into_bytes();
+            return Err(Closed::WordAnswered);
+        }
+        loop {
+            if let Some(frame) = first_frame(socket.input(), self.hub.config.frame_bytes_max)? {
+                let size = frame.len();
+                let request =
+                    ConnectRequest::decode(frame).map_err(|_| Closed::Malformed { size })?;
+                socket.consume(size_of::<i32>() + size);
+                return Ok(request);
+            }
+            socket.receive_more().await?;
+        }
+    }
+
+    async fn send_the_rest(
+        &self,
+        socket: &mut ClientSocket,
+        without_lease: bool,
+    ) -> Result<(), Closed> {
+        loop {
+            socket.refill(&mut self.connection.lock().out);
+            if socket.unsent() == 0 {
+                return Ok(());
+            }
+            poll_fn(|cx| match without_lease || self.hub.contact.may_write() {
+                true => socket.poll_send(cx),
+                false => Err(Closed::NotServing).into(),
+            })
+            .await?;
+        }
+    }
+}
+
+impl Drop for Registered {
+    fn drop(&mut self) {
+        let (session, traffic) = {
+            let mut line = self.connection.lock();
+            // From here on delivery sets no watch for it, and binds no session to it.
+            line.close(Closed::Stopping);
+            (line.session.map(|session| session.key.id), line.traffic)
+        };
+        self.hub.watches.lock().forget(self.connection.id);
+        self.hub.registry.lock().remove(&self.connection, session, &traffic);
+    }
+}

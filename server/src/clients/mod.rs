@@ -1,0 +1,146 @@
+//! Client connections: their order, watches and authentication.
+//!
+//! ```text
+//! socket → pipeline ─ read ──→ answer ──────────────────────→ socket
+//!                   └ write ─→ submissions → (the log) → delivery → socket
+//! ```
+//!
+//! Nothing here knows of consensus. The quorum takes [`Submissions`], keeps up [`Contact`], and
+//! hands back committed batches through [`Hub::apply`].
+//!
+//! Locks are taken in this order: the state, a connection, then any other. Delivery, which has
+//! the state to itself, is free to take the watches first.
+
+mod answer;
+mod connection;
+mod contact;
+mod credentials;
+mod delivery;
+mod handshake;
+mod listener;
+mod pipeline;
+mod registry;
+mod socket;
+mod submissions;
+mod traffic;
+mod watches;
+mod workers;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+
+pub use self::connection::{Closed, Summary};
+pub use self::contact::{Contact, Report};
+pub use self::delivery::SessionEvent;
+pub use self::listener::{Words, serve};
+use self::registry::Registry;
+pub use self::submissions::{Senders, Submission, Submissions};
+pub use self::traffic::Traffic;
+use self::watches::Watches;
+use self::workers::Wakeups;
+use crate::config::ClientConfig;
+use crate::host::Host;
+use crate::state::{SessionId, State};
+
+/// What the client threads and the core share.
+pub struct Hub {
+    host: Arc<dyn Host>,
+    config: ClientConfig,
+    state: RwLock<State>,
+    watches: Mutex<Watches>,
+    registry: Mutex<Registry>,
+    draining: AtomicBool,
+    pub submissions: Submissions,
+    pub contact: Contact,
+}
+
+impl Hub {
+    pub fn new(host: Arc<dyn Host>, config: ClientConfig) -> Self {
+        Self {
+            state: RwLock::new(State::new(host.random())),
+            host,
+            config,
+            watches: Mutex::default(),
+            registry: Mutex::default(),
+            draining: AtomicBool::new(false),
+            submissions: Submissions::default(),
+            contact: Contact::default(),
+        }
+    }
+
+    pub fn state(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read()
+    }
+
+    /// Swaps in the state of a snapshot, and returns the old one. The clients have to go: their
+    /// replies and events lay in the entries that the snapshot skips.
+    pub fn replace_state(&self, new: State) -> State {
+        let mut state = self.state.write();
+        self.stop_serving(Closed::SnapshotInstalled);
+        std::mem::replace(&mut state, new)
+    }
+
+    /// Closes every session's connection, and takes no more until contact is renewed.
+    pub fn stop_serving(&self, reason: Closed) {
+        self.contact.lose();
+        self.visit_connections(|connection, wakeups| connection.lock().dismiss(reason, wakeups));
+    }
+
+    /// Stops reading requests. Each connection closes once those that it has read are answered.
+    pub fn drain(&self) {
+        self.draining.store(true, Ordering::SeqCst);
+        self.wake_connections();
+    }
+
+    pub fn connection_count(&self) -> usize {
+        self.registry.lock().len()
+    }
+
+    pub fn has_sessions_connected(&self) -> bool {
+        let connections = self.registry.lock().connections();
+        connections.iter().any(|connection| connection.lock().greeted)
+    }
+
+    pub fn connections(&self) -> Vec<Summary> {
+        let connections = self.registry.lock().connections();
+        connections.iter().map(|connection| connection.summary()).collect()
+    }
+
+    /// Of all connections there have been.
+    pub fn traffic(&self) -> Traffic {
+        let (connections, past) = {
+            let registry = self.registry.lock();
+            (registry.connections(), registry.past_traffic)
+        };
+        connections.iter().fold(past, |sum, connection| sum.plus(&connection.lock().traffic))
+    }
+
+    pub fn refused_connections(&self) -> u64 {
+        self.registry.lock().refused
+    }
+
+    pub fn watch_count(&self) -> usize {
+        self.watches.lock().count()
+    }
+
+    /// Who watches the data of which path.
+    pub fn data_watches(&self) -> Vec<(SessionId, Arc<[u8]>)> {
+        self.watches.lock().data_watches()
+    }
+
+    fn is_draining(&self) -> bool {
+        self.draining.load(Ordering::SeqCst)
+    }
+
+    fn wake_connections(&self) {
+        self.visit_connections(|connection, wakeups| connection.lock().wake(wakeups));
+    }
+
+    fn visit_connections(&self, visit: impl Fn(&connection::Connection, &mut Wakeups)) {
+        let connections = self.registry.lock().connections();
+        let mut wakeups = Wakeups::default();
+        connections.iter().for_each(|connection| visit(connection, &mut wakeups));
+    }
+}

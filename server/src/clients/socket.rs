@@ -1,0 +1,124 @@
+//! A client's socket and its two buffers. An idle one holds next to no memory.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+
+use super::connection::Closed;
+use crate::host::Socket;
+use crate::wire::{OpCode, Request};
+
+const READ_BYTES: usize = 64 << 10;
+/// An emptied buffer that has grown past this is given back.
+const BUFFER_BYTES_KEPT: usize = 8 << 10;
+/// The C client restores all its watches in one frame, so that one may be larger than others.
+const SET_WATCHES_BYTES_MAX: usize = 32 << 20;
+
+thread_local! {
+    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; READ_BYTES].into());
+}
+
+pub struct ClientSocket {
+    socket: Socket,
+    input: Vec<u8>,
+    /// Bytes ever received.
+    pub received: u64,
+    /// Whether the client has shut its side.
+    pub at_end: bool,
+    output: Vec<u8>,
+    sent: usize,
+}
+
+impl ClientSocket {
+    pub fn new(socket: Socket) -> Self {
+        Self { socket, input: Vec::new(), received: 0, at_end: false, output: Vec::new(), sent: 0 }
+    }
+
+    /// What has been received and not consumed.
+    pub fn input(&self) -> &[u8] {
+        &self.input
+    }
+
+    pub fn consume(&mut self, bytes: usize) {
+        self.input.drain(..bytes);
+        release_if_large(&mut self.input);
+    }
+
+    /// Ready when bytes have come, or the end has.
+    pub fn poll_receive(&mut self, cx: &mut Context) -> Poll<Result<(), Closed>> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let mut buffer = ReadBuf::new(scratch);
+            ready!(Pin::new(&mut self.socket).poll_read(cx, &mut buffer))
+                .map_err(|_| Closed::HungUp)?;
+            self.at_end = buffer.filled().is_empty();
+            self.received += buffer.filled().len() as u64;
+            self.input.extend_from_slice(buffer.filled());
+            Poll::Ready(Ok(()))
+        })
+    }
+
+    pub async fn receive_more(&mut self) -> Result<(), Closed> {
+        poll_fn(|cx| self.poll_receive(cx)).await?;
+        if self.at_end { Err(Closed::HungUp) } else { Ok(()) }
+    }
+
+    pub fn unsent(&self) -> usize {
+        self.output.len() - self.sent
+    }
+
+    /// Takes `out` if all that was taken before has been sent, and leaves an empty buffer there.
+    pub fn refill(&mut self, out: &mut Vec<u8>) {
+        if self.output.is_empty() {
+            std::mem::swap(&mut self.output, out);
+        }
+    }
+
+    /// One write. Ready when it made progress.
+    pub fn poll_send(&mut self, cx: &mut Context) -> Poll<Result<(), Closed>> {
+        let written = ready!(Pin::new(&mut self.socket).poll_write(cx, &self.output[self.sent..]));
+        self.sent += written.ok().filter(|&bytes| bytes > 0).ok_or(Closed::HungUp)?;
+        if self.unsent() == 0 {
+            self.sent = 0;
+            self.output.clear();
+            release_if_large(&mut self.output);
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Closing a socket with unread input resets it, which can discard what was sent last. So this
+    /// shuts only our side, and waits for the client to shut its own.
+    pub async fn linger(mut self) {
+        if self.socket.shutdown().await.is_ok() {
+            while !self.at_end && self.receive_more().await.is_ok() {
+                self.input.clear();
+            }
+        }
+    }
+}
+
+fn release_if_large(buffer: &mut Vec<u8>) {
+    if buffer.is_empty() && buffer.capacity() > BUFFER_BYTES_KEPT {
+        *buffer = Vec::new();
+    }
+}
+
+/// The frame at the start of `input`, without its length, if all of it has come.
+pub fn first_frame(input: &[u8], limit: usize) -> Result<Option<&[u8]>, Closed> {
+    let Some((size, rest)) = input.split_first_chunk() else { return Ok(None) };
+    let size = i32::from_be_bytes(*size);
+    // Until the opcode has come, it may yet be one of these.
+    let may_set_watches = || {
+        Request::decode(rest).ok().is_none_or(|request| {
+            matches!(request.opcode, Ok(OpCode::SetWatches | OpCode::SetWatches2))
+        })
+    };
+    match usize::try_from(size) {
+        Ok(size) if size <= limit || (size <= SET_WATCHES_BYTES_MAX && may_set_watches()) => {
+            Ok(rest.get(..size))
+        }
+        _ => Err(Closed::Oversized { size, limit }),
+    }
+}

@@ -1,0 +1,201 @@
+//! What only the leader does: take batches and reports, expire sessions, reap nodes, and keep the
+//! membership and the replicated settings in step with the members.
+
+mod deadlines;
+mod plan;
+mod roll;
+
+use std::convert::Infallible;
+use std::io;
+use std::time::Duration;
+
+use openraft::type_config::TypeConfigExt;
+use openraft::vote::leader_id_std::CommittedLeaderId;
+use openraft::{ChangeMembers, ReadPolicy};
+use tokio::time::{Instant, sleep, timeout};
+
+pub use self::deadlines::Deadlines;
+use self::plan::{Attendees, Step};
+pub use self::roll::Roll;
+use super::peers::messages::Report;
+use super::raft::{Membership, NodeId, Proposal, Types};
+use super::reporter::{LEASE, REPORT_INTERVAL};
+use super::{Fatal, Quorum};
+use crate::state::{Batch, Operation, SessionId};
+
+/// The leader's own batches are kept as small as clients' are.
+const OPERATIONS_PER_BATCH: usize = 1000;
+const STEWARD_INTERVAL: Duration = Duration::from_millis(250);
+/// How long the first leader waits for voters that may never have been started.
+const FOUNDING_PATIENCE: Duration = Duration::from_secs(2);
+
+impl Quorum {
+    /// Stamps a member's batch and proposes it.
+    pub(super) async fn take_batch(&self, batch: &[u8]) -> io::Result<()> {
+        let stamped =
+            Batch { time_ms: self.local.host.time_ms(), ..Batch::decode(batch)? }.encode();
+        self.raft.client_write(Proposal(stamped.into())).await.map(drop).map_err(io::Error::other)
+    }
+
+    /// Returns how many entries are committed, once a quorum has confirmed that we still lead.
+    pub(super) async fn take_report(&self, from: NodeId, report: Report) -> io::Result<u64> {
+        self.local.deadlines.hear(report.sessions_heard.iter().copied().map(SessionId));
+        self.roll.note(from, report);
+        let (committed, _) =
+            self.raft.get_read_log_id(ReadPolicy::ReadIndex).await.map_err(io::Error::other)?;
+        *self.last_confirmed.lock() = Some(Instant::now());
+        Ok(committed.index() + 1)
+    }
+
+    pub(super) async fn lead(&self) -> Result<Infallible, Fatal> {
+        self.under_each_leader(|leader| async move {
+            self.local.deadlines.stop();
+            if leader.id != self.local.seat.id {
+                return std::future::pending().await;
+            }
+            // The state is the whole truth only when earlier leaders' entries are applied.
+            while self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.is_err() {
+                sleep(REPORT_INTERVAL).await;
+            }
+            let term = leader.term;
+            tokio::join!(self.expire_sessions(term), self.reap_nodes(term), self.steward(term)).0
+        })
+        .await
+    }
+
+    async fn expire_sessions(&self, term: u64) -> Result<Infallible, Fatal> {
+        let deadlines = &self.local.deadlines;
+        deadlines.start(self.local.hub.state().sessions());
+        let mut last_step = Instant::now();
+        loop {
+            sleep(REPORT_INTERVAL).await;
+            let mut elapsed = std::mem::replace(&mut last_step, Instant::now()).elapsed();
+            while self
+                .last_confirmed
+                .lock()
+                .is_some_and(|confirmed| confirmed.elapsed() < LEASE / 2)
+            {
+                let overdue = deadlines.advance(std::mem::take(&mut elapsed), OPERATIONS_PER_BATCH);
+                if !self.propose(term, overdue.into_iter().map(Operation::ExpireSession)).await {
+                    break;
+                }
+            }
+        }
+    }
+
+    async fn reap_nodes(&self, term: u64) -> Infallible {
+        let (local, config) = (&self.local, &self.local.config.reaper);
+        let never_used_ms = config.never_used_after.map(|after| after.as_millis() as u64);
+        let per_pass = (config.deletes_per_minute_max as f64 * config.interval.as_secs_f64() / 60.0)
+            .ceil() as usize;
+        loop {
+            sleep(config.interval).await;
+            let due: Vec<_> = local
+                .hub
+                .state()
+                .due_for_reaping(local.host.time_ms(), never_used_ms)
+                .take(per_pass)
+                .collect();
+            // Paths can be long.
+            for paths in due.chunks(OPERATIONS_PER_BATCH / 10) {
+                self.propose(
+                    term,
+                    paths.iter().map(|path| Operation::Reap { path, never_used_ms }),
+                )
+                .await;
+            }
+        }
+    }
+
+    async fn steward(&self, term: u64) -> Infallible {
+        let since = Instant::now();
+        loop {
+            let (membership, lags) = (self.latest_membership(), self.lags());
+            let attendees = self
+                .roll
+                .attendees(term, |id| lags.get(&id).is_some_and(|&lag| super::is_caught_up(lag)));
+            let changed = match plan::next_step(self.local.seat.id, &membership, &attendees) {
+                Some(step) => self.change_membership(step).await,
+                None => self.publish_settings(term, &membership, &attendees, since.elapsed()).await,
+            };
+            if !changed {
+                let _ = timeout(STEWARD_INTERVAL, self.roll.announced.notified()).await;
+            }
+        }
+    }
+
+    async fn change_membership(&self, step: Step) -> bool {
+        let (change, description) = match step {
+            Step::AddLearner(id, spec) => {
+                (ChangeMembers::AddNodes([(id, spec)].into()), format!("took in member {id}"))
+            }
+            Step::RemoveLearner(id) => {
+                (ChangeMembers::RemoveNodes([id].into()), format!("dropped the lost disk {id}"))
+            }
+            Step::Readdress(id, spec) => {
+                let description = format!("member {id} is now at {spec}");
+                (ChangeMembers::SetNodes([(id, spec)].into()), description)
+            }
+            Step::SetVoters(voters) => {
+                let names: Vec<_> = voters.iter().map(NodeId::to_string).collect();
+                (
+                    ChangeMembers::ReplaceAllVoters(voters),
+                    format!("the voters are now {}", names.join(", ")),
+                )
+            }
+        };
+        let result = self.raft.change_membership(change, false).await;
+        result
+            .inspect(|_| tracing::info!("{description}"))
+            .inspect_err(|error| tracing::debug!(%error, "a change failed"))
+            .is_ok()
+    }
+
+    async fn publish_settings(
+        &self,
+        term: u64,
+        membership: &Membership,
+        attendees: &Attendees,
+        led_for: Duration,
+    ) -> bool {
+        let text = if self.local.config.ensemble.is_standalone() {
+            String::new()
+        } else {
+            plan::config_text(membership)
+        };
+        let (current, is_text_current) = {
+            let state = self.local.hub.state();
+            ((state.feature_level(), state.policy()), state.config_text() == text.as_bytes())
+        };
+        let settle = current.0 == 0 && led_for > FOUNDING_PATIENCE;
+        let agreed @ (feature_level, policy) =
+            plan::agreed_settings(current, membership, attendees, settle);
+        let operations = [
+            (agreed != current).then_some(Operation::Configure { feature_level, policy }),
+            (!is_text_current).then_some(Operation::PublishConfig(text.as_bytes())),
+        ];
+        feature_level > 0 && self.propose(term, operations.into_iter().flatten()).await
+    }
+
+    /// Whether there was something to propose, and it is now applied. What a leader decided holds
+    /// only in its own term, so it is never forwarded or sent again.
+    async fn propose<'a>(
+        &self,
+        term: u64,
+        operations: impl Iterator<Item = Operation<'a>>,
+    ) -> bool {
+        let mut encoded = Vec::new();
+        operations.for_each(|operation| operation.encode(&mut encoded));
+        if encoded.is_empty() {
+            return false;
+        }
+        let batch =
+            Batch { time_ms: self.local.host.time_ms(), origin: None, operations: &encoded }
+                .encode();
+        let (result, applied) = Types::oneshot();
+        let write =
+            self.raft.write(Proposal(batch.into())).with_leader(CommittedLeaderId::new(term));
+        write.responder(openraft::impls::OneshotResponder::new(result)).await.is_ok()
+            && applied.await.is_ok_and(|result| result.is_ok())
+    }
+}

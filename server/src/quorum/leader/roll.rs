@@ -1,0 +1,82 @@
+//! What the members have told the leader of themselves.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::plan::{Attendee, Attendees};
+use crate::config::Policy;
+use crate::quorum::peers::messages::{Announcement, Report};
+use crate::quorum::raft::NodeId;
+use crate::quorum::reporter::LEASE;
+
+/// A member that is far behind reports only once in a lease.
+const SILENCE_MAX: Duration = LEASE.saturating_mul(2);
+
+#[derive(Default)]
+pub struct Roll {
+    entries: Mutex<BTreeMap<NodeId, Entry>>,
+    pub announced: Notify,
+}
+
+struct Entry {
+    term: u64,
+    announcement: Announcement,
+    last_heard: Instant,
+    is_stopping: bool,
+}
+
+impl Roll {
+    pub fn note(&self, from: NodeId, report: Report) {
+        let Report { term, is_stopping, announcement, .. } = report;
+        let (mut entries, last_heard) = (self.entries.lock(), Instant::now());
+        if let Some(announcement) = announcement {
+            // A disk that has been replaced says no more, and would stay for the whole term.
+            entries.retain(|id, entry| id.member != from.member || entry.is_live());
+            entries.insert(from, Entry { term, announcement, last_heard, is_stopping });
+            self.announced.notify_one();
+        } else if let Some(entry) = entries.get_mut(&from) {
+            (entry.last_heard, entry.is_stopping) = (last_heard, is_stopping);
+        }
+    }
+
+    /// What was said in an earlier term may have been outdated by a restart since.
+    pub fn attendees(&self, term: u64, is_caught_up: impl Fn(NodeId) -> bool) -> Attendees {
+        let attendee = |id, entry: &Entry| Attendee {
+            feature_level: entry.announcement.feature_level,
+            policy: Policy::from_bits(entry.announcement.policy_bits),
+            listed: entry
+                .announcement
+                .members
+                .iter()
+                .map(|(&id, spec)| (id, spec.clone().into()))
+                .collect(),
+            is_live: entry.is_live(),
+            is_caught_up: is_caught_up(id),
+        };
+        let entries = self.entries.lock();
+        entries
+            .iter()
+            .filter(|(_, entry)| entry.term == term)
+            .map(|(&id, entry)| (id, attendee(id, entry)))
+            .collect()
+    }
+
+    /// When a node that means to stay was last heard, if that was lately.
+    pub fn last_heard_staying(&self, id: NodeId) -> Option<Instant> {
+        let entries = self.entries.lock();
+        entries
+            .get(&id)
+            .filter(|entry| entry.is_live() && !entry.is_stopping)
+            .map(|entry| entry.last_heard)
+    }
+}
+
+impl Entry {
+    fn is_live(&self) -> bool {
+        self.last_heard.elapsed() < SILENCE_MAX
+    }
+}

@@ -1,0 +1,268 @@
+//! Consensus. No other module knows of openraft.
+//!
+//! All of it runs on one thread, the core, as a handful of tasks around one [`Quorum`].
+
+mod formation;
+mod formats;
+mod forwarder;
+mod leader;
+mod peers;
+mod raft;
+mod reporter;
+mod seat;
+mod status;
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use openraft::async_runtime::WatchReceiver;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout};
+
+use self::forwarder::InFlight;
+use self::leader::{Deadlines, Roll};
+use self::peers::Peers;
+use self::raft::{LogStore, Machine, Network, NodeId, Raft, Shelf, Types};
+use self::seat::Seat;
+use crate::clients::Hub;
+use crate::config::Config;
+use crate::host::{Host, Listener};
+use crate::metrics::Metrics;
+use crate::storage::{Loaded, Log, Storage};
+
+const HAND_OFF_TIME_MAX: Duration = Duration::from_millis(500);
+
+/// Why a member cannot go on.
+#[derive(Debug, thiserror::Error)]
+pub enum Fatal {
+    #[error(transparent)]
+    Disk(#[from] io::Error),
+    #[error("consensus has stopped: {0}")]
+    Consensus(String),
+    #[error("this member's data cannot be trusted: {0}")]
+    Untrusted(String),
+}
+
+impl From<openraft::errors::Fatal<Types>> for Fatal {
+    fn from(error: openraft::errors::Fatal<Types>) -> Self {
+        Self::Consensus(error.to_string())
+    }
+}
+
+/// The tasks of a running member. None ends unless the member must, and dropping them stops it.
+pub type Tasks = JoinSet<Result<Infallible, Fatal>>;
+
+pub struct Quorum {
+    local: Arc<Local>,
+    raft: Raft,
+    log: Log,
+    leader: watch::Sender<Option<Leader>>,
+    stopping: AtomicBool,
+    /// Why a member with no data has no ensemble yet.
+    waiting_for: Mutex<Option<String>>,
+    roll: Roll,
+    /// When a quorum last confirmed that this member leads.
+    last_confirmed: Mutex<Option<Instant>>,
+}
+
+/// What exists before openraft does, and is shared with the state machine.
+struct Local {
+    host: Arc<dyn Host>,
+    config: Config,
+    hub: Arc<Hub>,
+    metrics: Metrics,
+    seat: Arc<Seat>,
+    peers: Arc<Peers>,
+    shelf: Shelf,
+    in_flight: InFlight,
+    deadlines: Deadlines,
+    applied_entries: watch::Sender<u64>,
+    fatal: mpsc::UnboundedSender<Fatal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Leader {
+    id: NodeId,
+    term: u64,
+}
+
+/// Whether a member that trails the leader by so many entries is keeping up.
+pub fn is_caught_up(lag: u64) -> bool {
+    lag < 256
+}
+
+impl Quorum {
+    /// Replays the log into `hub`, and starts to take part.
+    pub async fn start(
+        host: Arc<dyn Host>,
+        config: Config,
+        hub: Arc<Hub>,
+        metrics: Metrics,
+        storage: Storage,
+        peer_port: Option<Box<dyn Listener>>,
+    ) -> Result<(Arc<Self>, Tasks), Fatal> {
+        let Storage { identity, directory, log, log_task, snapshots, newest_snapshot } = storage;
+        let (fatal, mut fatals) = mpsc::unbounded_channel();
+        let mut tasks = Tasks::new();
+        tasks.spawn(async move { Err(log_task.await.into()) });
+        tasks.spawn(async move { Err(fatals.recv().await.expect("the member holds a sender")) });
+
+        let shelf = Shelf::new(snapshots, config.storage.clone());
+        if let Some(Loaded { snapshot, state }) = newest_snapshot {
+            shelf.shelve(
+                formats::decode_label(snapshot.label.clone()).map_err(io::Error::from)?,
+                snapshot,
+            )?;
+            hub.replace_state(state);
+        }
+        let in_flight = InFlight::new(identity.incarnation, identity.boot);
+        let seat = Arc::new(Seat::new(identity, directory, config.ensemble.cluster_id));
+        let peers = Arc::new(Peers::new(host.clone(), seat.clone()));
+        config
+            .ensemble
+            .members
+            .iter()
+            .for_each(|(&id, spec)| peers.addresses.learn(id, &spec.peer));
+        let (deadlines, applied_entries) = Default::default();
+        let local = Arc::new(Local {
+            host,
+            config,
+            hub,
+            metrics,
+            seat,
+            peers,
+            shelf,
+            in_flight,
+            deadlines,
+            applied_entries,
+            fatal,
+        });
+
+        let (network, machine) = (Network::new(local.peers.clone()), Machine::new(local.clone()));
+        let raft =
+            Raft::new(local.seat.id, raft::config(), network, LogStore(log.clone()), machine).await;
+        let quorum = Arc::new(Self {
+            local,
+            raft: raft.map_err(|error| Fatal::Consensus(error.to_string()))?,
+            log,
+            leader: watch::Sender::new(None),
+            stopping: AtomicBool::new(false),
+            waiting_for: Mutex::new(None),
+            roll: Roll::default(),
+            last_confirmed: Mutex::new(None),
+        });
+
+        macro_rules! spawn {
+            ($($duty:ident),*) => {$(
+                let member = quorum.clone();
+                tasks.spawn(async move { member.$duty().await });
+            )*};
+        }
+        spawn!(follow_consensus, seek_ensemble, forward_writes, keep_contact, lead, keep_snapshots);
+        if let Some(listener) = peer_port {
+            tasks.spawn(peers::serve(quorum.clone(), listener));
+        }
+        Ok((quorum, tasks))
+    }
+
+    /// Turns unready, and hands leadership off if it has it.
+    pub async fn stand_down(&self) {
+        self.stopping.store(true, Ordering::SeqCst);
+        let Some(term) = self.own_term() else { return };
+        let (me, lags) = (self.local.seat.id, self.lags());
+        let voters: Vec<_> = self.committed_membership().voter_ids().collect();
+        let candidates = voters.into_iter().filter(|&id| id != me).filter_map(|id| {
+            let is_behind = !is_caught_up(*lags.get(&id)?);
+            Some((is_behind, std::cmp::Reverse(self.roll.last_heard_staying(id)?), id))
+        });
+        let Some((.., heir)) = candidates.min() else { return };
+        tracing::info!(heir = heir.member, "handing leadership off");
+        if self.raft.trigger().transfer_leader(heir).await.is_ok() {
+            let mut leaders = self.leader.subscribe();
+            let succeeded =
+                leaders.wait_for(|leader| leader.is_some_and(|leader| leader.term > term));
+            let _ = timeout(HAND_OFF_TIME_MAX, succeeded).await;
+        }
+    }
+
+    pub async fn shut_down(&self) {
+        let _ = self.raft.shutdown().await;
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::SeqCst)
+    }
+
+    /// `Some` while this member leads.
+    fn own_term(&self) -> Option<u64> {
+        self.leader
+            .borrow()
+            .filter(|leader| leader.id == self.local.seat.id)
+            .map(|leader| leader.term)
+    }
+
+    /// Runs `duty` whenever a leader is known, and cancels it when that changes.
+    async fn under_each_leader<F>(
+        &self,
+        mut duty: impl FnMut(Leader) -> F,
+    ) -> Result<Infallible, Fatal>
+    where
+        F: Future<Output = Result<Infallible, Fatal>>,
+    {
+        let mut leaders = self.leader.subscribe();
+        loop {
+            let leader = *leaders.borrow_and_update();
+            tokio::select! {
+                biased;
+                _ = leaders.changed() => {}
+                Some(ended) = futures::future::OptionFuture::from(leader.map(&mut duty)) => return ended,
+            }
+        }
+    }
+
+    /// Boils openraft's metrics down to who leads.
+    async fn follow_consensus(&self) -> Result<Infallible, Fatal> {
+        let mut changes = self.raft.server_metrics();
+        loop {
+            let metrics = changes.borrow_and_update().clone();
+            for (id, spec) in metrics.membership_config.nodes() {
+                self.local.peers.addresses.learn(id.member, &spec.peer);
+            }
+            let leader =
+                metrics.current_leader.map(|id| Leader { id, term: metrics.vote.leader_id.term });
+            if self.leader.send_if_modified(|known| std::mem::replace(known, leader) != leader) {
+                match leader {
+                    Some(Leader { id, term }) => {
+                        self.local.metrics.leader_changes.inc();
+                        tracing::info!(leader = id.member, term, "a leader is known");
+                    }
+                    None => tracing::info!("no leader is known"),
+                }
+            }
+            if changes.changed().await.is_err() {
+                let state = self.raft.metrics().borrow_watched().running_state.clone();
+                return Err(state.err().unwrap_or(openraft::errors::Fatal::Stopped).into());
+            }
+        }
+    }
+
+    async fn keep_snapshots(&self) -> Result<Infallible, Fatal> {
+        self.local.shelf.keep(&*self.local.host, &self.raft, &self.log).await
+    }
+}
+
+impl Local {
+    /// Stops the member. If the others can refill it, its next start sets its data aside.
+    async fn condemn(&self, mut reason: String) {
+        if self.config.ensemble.can_spare(self.seat.id.member) && self.seat.condemn().await.is_ok()
+        {
+            reason += "; start it again, and it will be refilled from the leader";
+        }
+        let _ = self.fatal.send(Fatal::Untrusted(reason));
+    }
+}

@@ -1,0 +1,166 @@
+//! This member's reports to the leader, and the lease that the answers earn.
+//!
+//! A member writes to clients only within [`LEASE`] of sending a report that was then answered,
+//! and the leader adds as much to every session's timeout. So a client of a cut-off member gives
+//! up its locks before anyone else can be granted them.
+
+use std::convert::Infallible;
+use std::io;
+use std::time::Duration;
+
+use paddock_admin_api::MemberRole;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use super::peers::messages::{Announcement, Report, Request, Response};
+use super::peers::within;
+use super::{Fatal, Leader, Quorum};
+use crate::clients::{self, Closed};
+use crate::state::FEATURE_LEVEL;
+use crate::wire::Malformed;
+
+/// A constant, so that no two members can disagree on it. It outlasts an election.
+pub const LEASE: Duration = Duration::from_secs(1);
+pub const REPORT_INTERVAL: Duration = Duration::from_millis(100);
+const RETRY_PAUSE: Duration = Duration::from_millis(5);
+/// How long a starting member keeps clients out, in the hope that its settings take effect.
+const SETTLING_TIME: Duration = Duration::from_secs(1);
+
+struct Reporter<'a> {
+    quorum: &'a Quorum,
+    /// It grows until an answer covers it.
+    unconfirmed: clients::Report,
+    first_caught_up: Option<Instant>,
+    /// When the last confirmed report was sent.
+    confirmed: watch::Sender<Instant>,
+}
+
+impl Quorum {
+    pub(super) async fn keep_contact(&self) -> Result<Infallible, Fatal> {
+        let (confirmed, renewals) = watch::channel(Instant::now());
+        let reporter = Reporter {
+            quorum: self,
+            unconfirmed: Default::default(),
+            first_caught_up: None,
+            confirmed,
+        };
+        // Only one leader's duty runs at a time. The lock is how they pass the reporter on.
+        let reporter = &tokio::sync::Mutex::new(reporter);
+        tokio::select! {
+            ended = self.under_each_leader(|leader| async move { reporter.lock().await.report_to(leader).await }) => ended,
+            ended = self.dismiss_clients_when_cut_off(renewals) => ended,
+        }
+    }
+
+    pub(super) fn announcement(&self) -> Announcement {
+        let config = &self.local.config;
+        Announcement {
+            feature_level: FEATURE_LEVEL,
+            policy_bits: config.policy.bits(),
+            members: config
+                .ensemble
+                .members
+                .iter()
+                .map(|(&id, spec)| (id, spec.clone().into()))
+                .collect(),
+        }
+    }
+
+    /// Replies are held for one more lease, to ride out a slow election. Then clients do better to
+    /// try another member.
+    async fn dismiss_clients_when_cut_off(
+        &self,
+        mut renewals: watch::Receiver<Instant>,
+    ) -> Result<Infallible, Fatal> {
+        loop {
+            let deadline = *renewals.borrow_and_update() + 2 * LEASE;
+            sleep_until(deadline).await;
+            if renewals.has_changed().is_ok_and(|renewed| !renewed) {
+                if self.local.hub.contact.is_serving() {
+                    tracing::warn!("out of touch with a quorum; closing client connections");
+                    self.local.hub.stop_serving(Closed::NotServing);
+                }
+                let _ = renewals.changed().await;
+            }
+        }
+    }
+}
+
+impl Reporter<'_> {
+    async fn report_to(&mut self, leader: Leader) -> Result<Infallible, Fatal> {
+        let local = &self.quorum.local;
+        let mut announcement = Some(self.quorum.announcement());
+        loop {
+            let sent = Instant::now();
+            local.hub.contact.gather(&mut self.unconfirmed);
+            let report = Report {
+                term: leader.term,
+                sessions_heard: self.unconfirmed.heard.iter().map(|session| session.0).collect(),
+                is_stopping: self.quorum.is_stopping(),
+                announcement: announcement.clone(),
+            };
+            let is_caught_up = match within(LEASE / 2, self.send(leader, report)).await {
+                Ok(committed) => {
+                    announcement = None;
+                    let mut applied = local.applied_entries.subscribe();
+                    timeout_at(sent + LEASE, applied.wait_for(|&applied| applied >= committed))
+                        .await
+                        .is_ok()
+                }
+                Err(error) => {
+                    tracing::debug!(%error, "a report went unanswered");
+                    false
+                }
+            };
+            if is_caught_up && (local.hub.contact.is_serving() || self.may_start_serving().await) {
+                local.hub.confirm(std::mem::take(&mut self.unconfirmed), sent + LEASE);
+                self.confirmed.send_replace(sent);
+                let _ = timeout_at(sent + REPORT_INTERVAL, local.hub.contact.sync_wanted()).await;
+            } else {
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+
+    async fn send(&self, leader: Leader, report: Report) -> io::Result<u64> {
+        let local = &self.quorum.local;
+        if leader.id == local.seat.id {
+            return self.quorum.take_report(leader.id, report).await;
+        }
+        match local.peers.call(leader.id, Request::Report(report)).await? {
+            Response::Committed(entries) => Ok(entries),
+            _ => Err(Malformed.into()),
+        }
+    }
+
+    /// Asked only when the member has just shown itself to be up to date.
+    async fn may_start_serving(&mut self) -> bool {
+        let local = &self.quorum.local;
+        let (level, policy, last_batch) = {
+            let state = local.hub.state();
+            (
+                state.feature_level(),
+                state.policy(),
+                state.last_batch_from(local.seat.id.incarnation),
+            )
+        };
+        // This boot has sent nothing yet, so these would be taken for its batches.
+        if self.first_caught_up.is_none()
+            && last_batch.is_some_and(|last| last.boot >= local.seat.boot)
+        {
+            local
+                .condemn("it is an old copy: the log holds writes from a later start of it".into())
+                .await;
+            return false;
+        }
+        let since = *self.first_caught_up.get_or_insert_with(Instant::now);
+        let is_settled =
+            level > 0 && (policy == local.config.policy || since.elapsed() > SETTLING_TIME);
+        let may =
+            is_settled && self.quorum.own_role().is_some_and(|role| role != MemberRole::Learner);
+        if may {
+            tracing::info!(address = %local.config.clients.address, "serving clients");
+        }
+        may
+    }
+}

@@ -1,0 +1,118 @@
+//! A member's life: open the ports, load the data, serve, and stop in good order.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::admin::{self, Admin};
+use crate::clients::{self, Hub};
+use crate::config::{Address, Config};
+use crate::host::{Host, Listener, Thread};
+use crate::metrics::Metrics;
+use crate::quorum::{Fatal, Quorum};
+use crate::storage::{Storage, StorageError};
+
+/// For the answers that are in flight when a member stops.
+const DRAIN_TIME_MAX: Duration = Duration::from_secs(3);
+const STOPPING_POLL: Duration = Duration::from_millis(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    #[error("cannot listen on {address} ({setting}): {cause}")]
+    Listen { setting: &'static str, address: Address, cause: io::Error },
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+    #[error(transparent)]
+    Fatal(#[from] Fatal),
+}
+
+/// Runs a member until `stop` completes. The caller's thread becomes the core, and should run
+/// nothing else.
+pub async fn serve(
+    host: Arc<dyn Host>,
+    config: Config,
+    stop: impl Future<Output = ()>,
+) -> Result<(), ServeError> {
+    // The directories are claimed before the ports, as a second start on the same settings is best
+    // told that its data is in use. The ports open before the load, which can be long.
+    let claimed = Storage::claim(&*host, &config)?;
+    let client_port = listen(&*host, "clientPort", &config.clients.address).await?;
+    let peer_port = match config.ensemble.members.get(&config.my_id).map(|spec| &spec.peer) {
+        Some(own) if config.ensemble.listen_on_all_addresses => {
+            Some(listen(&*host, "its server line", &Address::new("::", own.port)).await?)
+        }
+        Some(own) => Some(listen(&*host, "its server line", own).await?),
+        None => None,
+    };
+    let (hub, metrics) =
+        (Arc::new(Hub::new(host.clone(), config.clients.clone())), Metrics::default());
+    let admin = Arc::new(Admin::new(config.clone(), hub.clone(), metrics.clone()));
+    let _admin_thread = match &config.admin_address {
+        Some(address) => {
+            let listener = listen(&*host, "admin.serverPort", address).await?;
+            Some(host.run(Thread::Admin, admin::serve(admin.clone(), listener)))
+        }
+        None => None,
+    };
+    let _client_threads = clients::serve(hub.clone(), client_port, admin.clone());
+    tracing::info!(version = crate::VERSION, myid = config.my_id, data = %config.data_dir.display(), "starting");
+
+    let shutdown_delay = config.shutdown_delay;
+    let start = async {
+        let opening =
+            Storage::open(host.clone(), config.clone(), claimed, metrics.log_sync_seconds.clone());
+        let storage = host.run(Thread::Background, opening).await?;
+        Ok::<_, ServeError>(
+            Quorum::start(host.clone(), config, hub.clone(), metrics, storage, peer_port).await?,
+        )
+    };
+    tokio::pin!(stop);
+    let (quorum, mut tasks) = tokio::select! {
+        started = start => started?,
+        () = &mut stop => return Ok(()),
+    };
+    admin.attach(quorum.clone());
+
+    tokio::select! {
+        Some(Ok(Err(fatal))) = tasks.join_next() => return Err(fatal.into()),
+        () = async { stop.await; wind_down(&quorum, &hub, shutdown_delay).await } => {}
+    }
+    drop(tasks);
+    quorum.shut_down().await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn wind_down(quorum: &Quorum, hub: &Hub, delay: Duration) {
+    tracing::info!("stopping");
+    let serve_until = Instant::now() + delay;
+    quorum.stand_down().await;
+    // Leadership can come back meanwhile, if the heir is stopped too.
+    while Instant::now() < serve_until {
+        sleep(10 * STOPPING_POLL).await;
+        quorum.stand_down().await;
+    }
+    hub.drain();
+    let drained = async {
+        while hub.has_sessions_connected() {
+            sleep(STOPPING_POLL).await;
+        }
+    };
+    let _ = timeout(DRAIN_TIME_MAX, drained).await;
+}
+
+async fn listen(
+    host: &dyn Host,
+    setting: &'static str,
+    address: &Address,
+) -> Result<Box<dyn Listener>, ServeError> {
+    let listener = async {
+        // Like Java, prefer IPv4 where a name such as `localhost` has both.
+        let resolved =
+            host.resolve(address).await?.into_iter().min_by_key(|resolved| resolved.is_ipv6());
+        host.listen(resolved.ok_or_else(|| io::Error::other("the name has no address"))?)
+    };
+    listener.await.map_err(|cause| ServeError::Listen { setting, address: address.clone(), cause })
+}
