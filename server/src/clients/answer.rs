@@ -13,7 +13,7 @@ use super::watches::Kinds;
 use crate::state::{Identity, SessionId, State, user_of};
 use crate::wire::{
     ErrorCode, Event, EventKind, Lookup, Malformed, OpCode, Read, ReplyHeader, Request, SetWatches,
-    Writer,
+    Writer, echoed,
 };
 
 pub struct Answerer<'a> {
@@ -66,7 +66,8 @@ impl Answerer<'_> {
                 });
             }
             Read::WhoAmI => self.who_am_i(header),
-            Read::Sync { path } => header.succeed(&mut self.line.out, |out| out.put_nullable(path)),
+            Read::Sync { path } => header
+                .succeed(&mut self.line.out, |out| out.put_nullable(path.map(echoed).as_deref())),
             Read::Auth { scheme, credentials } => {
                 let super_digest = self.hub.config.super_digest.as_deref();
                 let result = self.line.credentials.authenticate(scheme, credentials, super_digest);
@@ -118,7 +119,7 @@ impl Answerer<'_> {
         let SetWatches { last_zxid_seen, data, exist, child, persistent, recursive } = watches;
         let state = self.state;
         let mut restore = |path, kind, missed: Option<EventKind>| match missed {
-            Some(kind) => self.line.send_event(Event { kind, path, zxid: -1 }),
+            Some(kind) => self.line.send_event(Event { kind, path: &echoed(path), zxid: -1 }),
             None => self.watch(path, kind),
         };
         let missed = |changed_at: Option<i64>, event| match changed_at {

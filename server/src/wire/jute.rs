@@ -131,3 +131,17 @@ pub trait Writer: BufMut + AsMut<[u8]> + Sized {
 
 impl Writer for Vec<u8> {}
 impl Writer for bytes::BytesMut {}
+
+/// What comes back when ZooKeeper echoes a string: Java reads it into UTF-16, and Jute writes each
+/// unit by itself. Only text that is no valid path is changed by that.
+pub fn echoed(text: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(text.len());
+    for unit in String::from_utf8_lossy(text).encode_utf16() {
+        let tail = |shift: u16| 0x80 | (unit >> shift) as u8 & 0x3f;
+        match char::from_u32(unit.into()) {
+            Some(character) => out.put_slice(character.encode_utf8(&mut [0; 3]).as_bytes()),
+            None => out.put_slice(&[0xe0 | (unit >> 12) as u8, tail(6), tail(0)]),
+        }
+    }
+    out
+}

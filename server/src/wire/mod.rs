@@ -14,7 +14,7 @@ mod write;
 pub use acl::{AclEntry, AclList};
 pub use codes::{CreateMode, ErrorCode, EventKind, OpCode, WatchFilter, WatchMode};
 pub use handshake::{ConnectRequest, ConnectResponse, Password};
-pub use jute::{Malformed, Reader, Writer};
+pub use jute::{Malformed, Reader, Writer, echoed};
 pub use read::{Lookup, Read, SetWatches};
 pub use reply::{Event, MultiHeader, ReplyHeader, Stat, Written};
 pub use write::{Create, Step, Version, Write};
