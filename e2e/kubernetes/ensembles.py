@@ -23,8 +23,8 @@ class Ensemble:
     def apply(self, **spec: Json) -> None:
         self.namespace.apply(manifest(spec))
 
-    def delete(self) -> None:
-        self.namespace.kubectl("delete", "ensemble/zk", "--cascade=foreground")
+    def delete(self, *options: str) -> None:
+        self.namespace.kubectl("delete", "ensemble/zk", *options)
 
     def status(self) -> Json:
         return self.namespace.get("ensemble/zk").get("status", {})

@@ -18,13 +18,23 @@ def cluster_id(zk):
 
 
 def test_a_deleted_ensemble_returns_with_all_its_members_and_data(zk, cluster_id):
-    zk.delete()
-    assert zk.namespace.get("statefulsets,services,poddisruptionbudgets") is None
+    zk.delete("--cascade=foreground")
+    assert zk.namespace.get("pods,statefulsets,services,poddisruptionbudgets") is None
 
     zk.apply(replicas=1)
     zk.wait_for("Ready", "True", "QuorumServing", saying="3 of 3")
     zk.wait_for("Progressing", "True", "ScalingUnsupported")
     assert zk.status()["clusterId"] == cluster_id
+    with zk.client() as client:
+        assert client.get("/kept")[0] == b"data"
+
+
+def test_an_ensemble_may_be_applied_again_while_its_old_pods_stop(zk, cluster_id):
+    old_pods = set(zk.pod_uids().values())
+    zk.delete()
+    zk.apply()
+    zk.wait_for("Ready", "True", "QuorumServing", saying="3 of 3")
+    assert old_pods.isdisjoint(zk.pod_uids().values())
     with zk.client() as client:
         assert client.get("/kept")[0] == b"data"
 

@@ -18,6 +18,10 @@ rules:
   - apiGroups: [paddock.dev]
     resources: [ensembles/status]
     verbs: [patch]
+  # Some clusters ask for this before an object may block its owner's deletion.
+  - apiGroups: [paddock.dev]
+    resources: [ensembles/finalizers]
+    verbs: [update]
   - apiGroups: [""]
     resources: [configmaps, services]
     verbs: [get, list, watch, create, patch]

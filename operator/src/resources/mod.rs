@@ -9,6 +9,7 @@ mod stateful_set;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
@@ -101,7 +102,9 @@ impl Blueprint<'_> {
             namespace: self.ensemble.namespace(),
             labels: Some(names.labels()),
             annotations: has_record.then(|| self.record.to_annotations()),
-            owner_references: owner.map(|owner| vec![owner]),
+            // Blocking makes `kubectl delete --cascade=foreground` wait for the pods.
+            owner_references: owner
+                .map(|owner| vec![OwnerReference { block_owner_deletion: Some(true), ..owner }]),
             ..<_>::default()
         }
     }
