@@ -1,0 +1,16 @@
+//! Tests of real `paddock serve` processes, on loopback and in temporary directories.
+//!
+//! They have to pass on a busy machine. So they wait for conditions and never assert speed, and
+//! they allow for an election at any moment.
+
+mod bad_input;
+mod durability;
+mod formation;
+mod health;
+mod ordering;
+mod recovery;
+mod refusals;
+mod sessions;
+mod shutdown;
+mod snapshots;
+mod support;

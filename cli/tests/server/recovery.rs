@@ -1,0 +1,158 @@
+//! Disks that are lost, rolled back or damaged.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use paddock_admin_api::{MemberRole, Role};
+use tempfile::TempDir;
+
+use crate::support::raw::{Connection, LONG_TIMEOUT};
+use crate::support::{Ensemble, Member, assert_contains, eventually, for_a_while, until};
+
+#[tokio::test]
+async fn a_wiped_member_is_refilled_and_takes_its_vote_back() {
+    let mut ensemble = Ensemble::running(3).await;
+    ensemble[1].create("/before").await;
+
+    // Member 1 is the one that founds ensembles, and must not found another.
+    ensemble[1].kill().await;
+    ensemble[1].wipe();
+    ensemble.start().await;
+
+    assert!(ensemble[1].has("/before").await);
+    ensemble.converge().await;
+    let members = ensemble[1].status().await.members;
+    let roles: Vec<_> = members.iter().map(|member| (member.id, member.role)).collect();
+    assert_eq!(roles, [1, 2, 3].map(|id| (id, MemberRole::Voter)));
+    ensemble[2].kill().await;
+    ensemble[1].create("/needs-its-vote").await;
+}
+
+#[tokio::test]
+async fn a_wiped_member_does_not_vote_while_it_is_empty() {
+    let mut ensemble = Ensemble::running(3).await;
+    ensemble[3].kill().await;
+    ensemble[1].create("/acknowledged").await;
+    ensemble.kill().await;
+
+    // Only member 2 has the write now, so a leader of the other two would lose it.
+    ensemble[1].wipe();
+    ensemble[1].start();
+    ensemble[3].start();
+    ensemble[1].unready_because("waiting for").await;
+    for_a_while(async || {
+        for status in ensemble.statuses().await {
+            assert!(!status.ready, "{status:#?}");
+        }
+    })
+    .await;
+
+    ensemble.start().await;
+    for member in ensemble.started() {
+        assert!(member.has("/acknowledged").await);
+    }
+    ensemble.converge().await;
+}
+
+#[tokio::test]
+async fn an_old_copy_of_a_members_directory_is_never_served() {
+    let (mut ensemble, restored) = ensemble_with_an_old_copy().await;
+    stops_without_serving_and_is_refilled(&mut ensemble, restored).await;
+}
+
+#[tokio::test]
+async fn an_old_copy_is_noticed_even_by_a_leader_that_never_knew_the_member() {
+    let (mut ensemble, restored) = ensemble_with_an_old_copy().await;
+    ensemble.kill().await;
+    (1..=3).filter(|&id| id != restored).for_each(|id| ensemble[id].start());
+    ensemble.find(Role::Leader).await;
+    stops_without_serving_and_is_refilled(&mut ensemble, restored).await;
+}
+
+#[tokio::test]
+async fn a_flipped_bit_in_a_lone_servers_log_stops_the_start_and_is_located() {
+    const SECTOR_BYTES: usize = 512;
+    let mut ensemble = Ensemble::running(1).await;
+    let (file, flipped_at) = kill_and_flip_a_bit(&mut ensemble[1]).await;
+    let damaged = fs::read(&file).unwrap();
+
+    let refusal = ensemble[1].refusal().await;
+
+    let frame_start = flipped_at / SECTOR_BYTES * SECTOR_BYTES;
+    assert_contains(&refusal, &format!("{} is damaged at offset {frame_start}:", file.display()));
+    assert!(fs::read(&file).unwrap() == damaged, "the only copy was changed");
+}
+
+#[tokio::test]
+async fn a_member_with_a_flipped_bit_sets_its_log_aside_and_is_refilled() {
+    let mut ensemble = Ensemble::running(3).await;
+    let (file, _) = kill_and_flip_a_bit(&mut ensemble[2]).await;
+    let damaged = fs::read(&file).unwrap();
+
+    ensemble.start().await;
+
+    assert_contains(&ensemble[2].output(), &format!("{} is damaged", file.display()));
+    let kept = ensemble[2].files("damaged-")[0].join(file.file_name().unwrap());
+    assert!(fs::read(kept).unwrap() == damaged, "the evidence was changed");
+    assert!(ensemble[2].has("/in-the-middle").await);
+    assert!(ensemble[2].has("/at-the-end").await);
+    ensemble.converge().await;
+}
+
+/// Returns with one member down, and its directory as it was before `/newer` was made.
+async fn ensemble_with_an_old_copy() -> (Ensemble, u64) {
+    let mut ensemble = Ensemble::running(3).await;
+    let id = ensemble.find(Role::Follower).await;
+    let (member, backup) = (&mut ensemble[id], TempDir::new().unwrap());
+    member.terminate().await;
+    copy_files(&member.store(), backup.path());
+    member.start();
+    member.create("/newer").await;
+    member.kill().await;
+    member.wipe();
+    copy_files(backup.path(), &member.store());
+    (ensemble, id)
+}
+
+async fn stops_without_serving_and_is_refilled(ensemble: &mut Ensemble, id: u64) {
+    let member = &mut ensemble[id];
+    member.start();
+    let exit = eventually("the restored member to stop", async || {
+        if let Ok(mut connection) = Connection::dial(member.client_address).await {
+            assert_eq!(connection.open_session(LONG_TIMEOUT).await, None);
+        }
+        member.try_exit()
+    });
+    assert_eq!(exit.await.code(), Some(1));
+    assert_contains(&member.output(), "cannot be trusted");
+
+    ensemble.start().await;
+    assert!(ensemble[id].has("/newer").await);
+    ensemble.converge().await;
+}
+
+fn copy_files(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+    }
+}
+
+/// Damages a write that has a later flush behind it, so that it cannot pass for a torn tail.
+/// Returns the file and the offset.
+async fn kill_and_flip_a_bit(member: &mut Member) -> (PathBuf, usize) {
+    let file = member.files("log-").remove(0);
+    let offset_of = |path: &str| {
+        fs::read(&file).unwrap().windows(path.len()).rposition(|bytes| bytes == path.as_bytes())
+    };
+    for path in ["/in-the-middle", "/at-the-end"] {
+        member.create(path).await;
+        until("the write to be logged", async || offset_of(path).is_some()).await;
+    }
+    member.kill().await;
+
+    let (offset, mut bytes) = (offset_of("/in-the-middle").unwrap(), fs::read(&file).unwrap());
+    bytes[offset] ^= 1;
+    fs::write(&file, bytes).unwrap();
+    (file, offset)
+}

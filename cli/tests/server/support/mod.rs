@@ -1,0 +1,23 @@
+//! Processes, clients and patience.
+
+mod ensemble;
+mod load;
+mod member;
+mod ports;
+pub mod raw;
+mod wait;
+
+use zookeeper_client::{Acls, CreateMode, CreateOptions};
+
+pub use self::ensemble::Ensemble;
+pub use self::load::{Load, Outcome};
+pub use self::member::Member;
+pub use self::wait::{eventually, for_a_while, in_time, until};
+
+pub const PERSISTENT: &CreateOptions = &CreateMode::Persistent.with_acls(Acls::anyone_all());
+pub const EPHEMERAL: &CreateOptions = &CreateMode::Ephemeral.with_acls(Acls::anyone_all());
+
+#[track_caller]
+pub fn assert_contains(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
+}
