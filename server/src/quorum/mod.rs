@@ -145,7 +145,8 @@ impl Quorum {
 
         let (network, machine) = (Network::new(local.peers.clone()), Machine::new(local.clone()));
         let raft =
-            Raft::new(local.seat.id, raft::config(), network, LogStore(log.clone()), machine).await;
+            Raft::new(local.seat.id, raft::config(), network, LogStore(log.clone()), machine);
+        let raft = raft::Runtime::scope(local.host.random(), raft).await;
         let quorum = Arc::new(Self {
             local,
             raft: raft.map_err(|error| Fatal::Consensus(error.to_string()))?,

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use openraft::vote::leader_id_std::{CommittedLeaderId, LeaderId};
 use openraft::{SnapshotPolicy, alias};
+use openraft_rt::deterministic_rng::DeterministicRng;
 
 pub use self::log_store::LogStore;
 pub use self::machine::{Machine, SnapshotData};
@@ -25,9 +26,12 @@ openraft::declare_raft_types!(
         NodeId = NodeId,
         Node = MemberSpec,
         LeaderId = LeaderId<u64, NodeId>,
+        AsyncRuntime = Runtime,
         Responder<T> = openraft::impls::OneshotResponder<Self, T>,
 );
 
+/// Election timeouts are drawn from a seed, so that they too come from the host.
+pub type Runtime = DeterministicRng<openraft::TokioRuntime>;
 pub type Raft = openraft::Raft<Types, Machine>;
 pub type Entry =
     openraft::Entry<CommittedLeaderId<u64>, openraft::EntryPayload<Proposal, Membership>>;

@@ -1,0 +1,304 @@
+//! A client that writes, reads, watches and takes the lock at random, and moves between members.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::time::Duration;
+
+use bytes::BufMut;
+use fastrand::Rng;
+use paddock_server::wire::{CreateMode, ErrorCode, OpCode, Reader, Writer};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::line::{Grant, Line, Reply};
+use super::{EPHEMERALS, LOCK, Post, QUEUE, SESSION_TIMEOUT_MS, register_path};
+use crate::history::{REGISTERS, Tag, Value, format_tag};
+
+const CONNECT_TIME_MAX: Duration = Duration::from_millis(SESSION_TIMEOUT_MS / 3);
+/// With no answer for this long, a client gives up its connection and its lock.
+const SILENCE_MS_MAX: u64 = SESSION_TIMEOUT_MS * 2 / 3;
+const IN_FLIGHT_MAX: usize = 24;
+const EVENT_XID: i32 = -1;
+
+pub struct Worker {
+    post: Post,
+    id: usize,
+    rng: Rng,
+    requests: u64,
+    last_zxid: i64,
+    session: Option<Session>,
+}
+
+struct Session {
+    grant: Grant,
+    /// When the latest request to be answered was sent, and the longest that has stood still.
+    vouched_ms: u64,
+    longest_silence_ms: u64,
+    /// The version that each watched register had when the watch was set.
+    watches: BTreeMap<usize, i32>,
+    holds_lock: bool,
+}
+
+/// One connection's requests in flight.
+#[derive(Default)]
+struct Pipeline {
+    sent: VecDeque<Sent>,
+    last_entry: Option<Tag>,
+}
+
+struct Sent {
+    action: Action,
+    tag: Tag,
+    at_ms: u64,
+    /// The highest zxid that any client had seen by then.
+    newest_zxid: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Action {
+    Set(usize),
+    Get { register: usize, watch: bool },
+    Sync,
+    Enqueue,
+    Announce,
+    TryLock,
+    CheckLock,
+    Unlock,
+    RestoreWatches,
+}
+
+impl Worker {
+    pub fn new(post: Post, id: usize, rng: Rng) -> Self {
+        Self { post, id, rng, requests: 0, last_zxid: 0, session: None }
+    }
+
+    /// Runs until it is dropped, which leaves its session to expire.
+    pub async fn run(mut self) {
+        loop {
+            let member = self.rng.usize(..self.post.members.len());
+            if let Err(error) = self.visit(member).await {
+                tracing::debug!(client = self.id, member, %error, "lost its connection");
+            }
+            sleep(Duration::from_millis(self.rng.u64(..50))).await;
+        }
+    }
+
+    async fn visit(&mut self, member: usize) -> io::Result<()> {
+        let (asked_ms, resume) =
+            (self.post.now_ms(), self.session.as_ref().map(|session| session.grant));
+        let (mut line, grant) =
+            timeout(CONNECT_TIME_MAX, Line::open(&self.post, member, resume, self.last_zxid))
+                .await??;
+        let Some(grant) = grant else { return Ok(self.expire()) };
+        let new = || Session {
+            grant,
+            vouched_ms: asked_ms,
+            longest_silence_ms: 0,
+            watches: BTreeMap::new(),
+            holds_lock: false,
+        };
+        self.session.get_or_insert_with(new).vouch(asked_ms);
+
+        let mut pipeline = Pipeline::default();
+        self.send(Action::RestoreWatches, &mut line, &mut pipeline);
+        let (mut next_burst, leave_at) =
+            (Instant::now(), Instant::now() + Duration::from_millis(self.rng.u64(..20_000)));
+        while Instant::now() < leave_at {
+            let patience = Duration::from_millis(
+                (self.session().vouched_ms + SILENCE_MS_MAX).saturating_sub(self.post.now_ms()),
+            );
+            let exchange = async {
+                tokio::select! {
+                    biased;
+                    reply = line.reply() => self.receive(&reply?, &mut pipeline),
+                    () = sleep_until(next_burst) => {
+                        next_burst = Instant::now() + Duration::from_millis(self.rng.u64(1..80));
+                        self.send_burst(&mut line, &mut pipeline);
+                    }
+                }
+                line.flush().await
+            };
+            timeout(patience, exchange).await??;
+        }
+        Ok(())
+    }
+
+    fn expire(&mut self) {
+        let mut session = self.session.take().expect("only a resumed session can have expired");
+        session.vouch(self.post.now_ms());
+        let silence_ms = session.longest_silence_ms;
+        assert!(
+            silence_ms >= SESSION_TIMEOUT_MS,
+            "client {} was expired after {silence_ms} ms of silence",
+            self.id
+        );
+        let mut history = self.post.history.lock();
+        history.expiries += 1;
+        history.note_lock_released(self.id);
+    }
+
+    fn send_burst(&mut self, line: &mut Line, pipeline: &mut Pipeline) {
+        for _ in 0..self.rng.usize(1..5).min(IN_FLIGHT_MAX.saturating_sub(pipeline.sent.len())) {
+            let register = self.rng.usize(..REGISTERS);
+            let actions: &[_] = match self.rng.u8(..20) {
+                0..5 => &[Action::Set(register)],
+                5..9 => &[Action::Enqueue],
+                9..12 => &[Action::Get { register, watch: false }],
+                12..15 => &[Action::Get { register, watch: true }],
+                15..17 => &[Action::Sync, Action::Get { register, watch: false }],
+                17 if self.rng.u8(..10) == 0 => &[Action::Announce],
+                _ if !self.session().holds_lock => &[Action::TryLock, Action::CheckLock],
+                _ if self.rng.u8(..8) == 0 => &[Action::Unlock],
+                _ => &[],
+            };
+            actions.iter().for_each(|&action| self.send(action, line, pipeline));
+        }
+    }
+
+    fn send(&mut self, action: Action, line: &mut Line, pipeline: &mut Pipeline) {
+        self.requests += 1;
+        let (tag, xid, history) =
+            ((self.id, self.requests), self.requests as i32, self.post.history.clone());
+        let mut history = history.lock();
+        match action {
+            Action::Set(register) => {
+                // A few are large, to fill segments and the sockets' windows.
+                let padding = if self.rng.u8(..100) == 0 { self.rng.usize(..100_000) } else { 0 };
+                line.request(xid, OpCode::SetData, |out| {
+                    out.put_buffer(register_path(register));
+                    out.put_buffer(format_tag(tag) + &"x".repeat(padding));
+                    out.put_i32(-1);
+                });
+            }
+            Action::Get { register, watch } => {
+                line.read(xid, OpCode::GetData, &register_path(register), watch)
+            }
+            Action::Sync => line.read(xid, OpCode::Sync, "/", false),
+            Action::Enqueue => {
+                history.note_entry_sent(tag, pipeline.last_entry.replace(tag));
+                line.create(
+                    xid,
+                    &format!("{QUEUE}/{}", format_tag(tag)),
+                    CreateMode::PersistentSequential,
+                );
+            }
+            Action::Announce => line.create(
+                xid,
+                &format!("{EPHEMERALS}/{}", format_tag(tag)),
+                CreateMode::Ephemeral,
+            ),
+            Action::TryLock => line.create(xid, LOCK, CreateMode::Ephemeral),
+            Action::CheckLock => line.read(xid, OpCode::Exists, LOCK, false),
+            Action::Unlock => {
+                self.session().holds_lock = false;
+                history.note_lock_released(self.id);
+                line.request(xid, OpCode::Delete, |out| {
+                    out.put_buffer(LOCK);
+                    out.put_i32(-1);
+                });
+            }
+            Action::RestoreWatches => line.request(xid, OpCode::SetWatches, |out| {
+                out.put_i64(self.last_zxid);
+                out.put_list(self.session().watches.keys(), |out, &register| {
+                    out.put_buffer(register_path(register))
+                });
+                (0..2).for_each(|_| out.put_length(0));
+            }),
+        }
+        pipeline.sent.push_back(Sent {
+            action,
+            tag,
+            at_ms: self.post.now_ms(),
+            newest_zxid: history.newest_zxid,
+        });
+    }
+
+    fn receive(&mut self, reply: &Reply, pipeline: &mut Pipeline) {
+        let (id, now_ms, mut history) = (self.id, self.post.now_ms(), self.post.history.lock());
+        let session = self.session.as_mut().expect("a connected client has a session");
+        if reply.xid == EVENT_XID {
+            let register = (0..REGISTERS)
+                .find(|&register| reply.body.ends_with(register_path(register).as_bytes()));
+            let watch = register.and_then(|register| session.watches.remove_entry(&register));
+            let (register, version) = watch
+                .unwrap_or_else(|| panic!("client {id} got an event that it has no watch for"));
+            return history.note_watch_fired(
+                register,
+                version,
+                Some(reply.zxid).filter(|&zxid| zxid >= 0),
+            );
+        }
+
+        let Sent { action, tag, at_ms, newest_zxid } =
+            pipeline.sent.pop_front().expect("a reply has a request");
+        assert_eq!(reply.xid, tag.1 as i32, "client {id} got a reply out of order");
+        let floor = match action {
+            Action::Get { .. } | Action::CheckLock | Action::RestoreWatches => self.last_zxid,
+            Action::Sync => self.last_zxid.max(newest_zxid),
+            _ => self.last_zxid.max(newest_zxid) + 1,
+        };
+        assert!(
+            reply.zxid >= floor,
+            "client {id} went back in time: {action:?} at {:#x}, not {floor:#x}",
+            reply.zxid
+        );
+        let allowed_error = match action {
+            Action::TryLock => ErrorCode::NodeExists as i32,
+            Action::CheckLock => ErrorCode::NoNode as i32,
+            _ => 0,
+        };
+        assert!(
+            [0, allowed_error].contains(&reply.error),
+            "client {id}'s {action:?} gave error {}",
+            reply.error
+        );
+        self.last_zxid = reply.zxid;
+        session.vouch(at_ms);
+        history.note_reply(now_ms, tag, reply.zxid);
+        session.watches.iter().for_each(|(&register, &version)| {
+            history.note_still_current(register, version, reply.zxid)
+        });
+
+        match action {
+            Action::Set(register) => {
+                history.note_value(
+                    register,
+                    reply.stat().version,
+                    Value { written_by: Some(tag), mzxid: reply.zxid },
+                );
+            }
+            Action::Get { register, watch } => {
+                let (version, value) = reply.value();
+                assert!(value.mzxid <= reply.zxid, "client {id} read a value from beyond its zxid");
+                history.note_value(register, version, value);
+                history.note_still_current(register, version, reply.zxid);
+                session.watches.extend(watch.then_some((register, version)));
+            }
+            Action::Enqueue => {
+                let path = Reader::new(&reply.body).text().expect("the reply holds a path");
+                history.note_entry_acknowledged(tag, path[QUEUE.len() + 1..].to_owned());
+            }
+            Action::CheckLock => {
+                let owns =
+                    reply.error == 0 && reply.stat().ephemeral_owner == session.grant.session_id;
+                assert!(owns || !session.holds_lock, "client {id}'s lock was taken from it");
+                session.holds_lock =
+                    owns && pipeline.sent.iter().all(|sent| sent.action != Action::Unlock);
+            }
+            _ => {}
+        }
+        if session.holds_lock {
+            history.note_lock_held(now_ms, id, session.vouched_ms + SILENCE_MS_MAX);
+        }
+    }
+
+    fn session(&mut self) -> &mut Session {
+        self.session.as_mut().expect("a connected client has a session")
+    }
+}
+
+impl Session {
+    fn vouch(&mut self, at_ms: u64) {
+        self.longest_silence_ms = self.longest_silence_ms.max(at_ms - self.vouched_ms);
+        self.vouched_ms = at_ms;
+    }
+}
