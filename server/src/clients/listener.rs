@@ -110,7 +110,9 @@ impl Registered {
             return Err(Closed::WordAnswered);
         }
         loop {
-            if let Some(frame) = first_frame(socket.input(), self.hub.config.frame_bytes_max)? {
+            if let Some(frame) =
+                first_frame(socket.input(), self.hub.config.frame_bytes_max, false)?
+            {
                 let size = frame.len();
                 let request =
                     ConnectRequest::decode(frame).map_err(|_| Closed::Malformed { size })?;

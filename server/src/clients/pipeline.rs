@@ -130,7 +130,8 @@ impl<'a> Pipeline<'a> {
         line: &mut MutexGuard<Line>,
     ) -> Result<Pause, Closed> {
         let (hub, connection, input) = (self.hub, self.connection, self.socket.input());
-        while let Some(frame) = first_frame(&input[burst.consumed..], hub.config.frame_bytes_max)? {
+        let (limit, is_resumed) = (hub.config.frame_bytes_max, self.session.generation > 0);
+        while let Some(frame) = first_frame(&input[burst.consumed..], limit, is_resumed)? {
             let request =
                 Request::decode(frame).map_err(|_| Closed::Malformed { size: frame.len() })?;
             let end = burst.consumed + size_of::<i32>() + frame.len();

@@ -105,18 +105,18 @@ fn release_if_large(buffer: &mut Vec<u8>) {
     }
 }
 
-/// The frame at the start of `input`, without its length, if all of it has come.
-pub fn first_frame(input: &[u8], limit: usize) -> Result<Option<&[u8]>, Closed> {
+/// The frame at the start of `input`, without its length, if all of it has come. Only a session
+/// that `is_resumed` has watches to restore.
+pub fn first_frame(input: &[u8], limit: usize, is_resumed: bool) -> Result<Option<&[u8]>, Closed> {
     let Some((size, rest)) = input.split_first_chunk() else { return Ok(None) };
     let size = i32::from_be_bytes(*size);
     // Until the opcode has come, it may yet be one of these.
-    let may_set_watches = || {
-        Request::decode(rest).ok().is_none_or(|request| {
-            matches!(request.opcode, Ok(OpCode::SetWatches | OpCode::SetWatches2))
-        })
+    let may_restore_watches = || {
+        let opcode = Request::decode(rest).map(|request| request.opcode);
+        is_resumed && matches!(opcode, Err(_) | Ok(Ok(OpCode::SetWatches | OpCode::SetWatches2)))
     };
     match usize::try_from(size) {
-        Ok(size) if size <= limit || (size <= SET_WATCHES_BYTES_MAX && may_set_watches()) => {
+        Ok(size) if size <= limit || (size <= SET_WATCHES_BYTES_MAX && may_restore_watches()) => {
             Ok(rest.get(..size))
         }
         _ => Err(Closed::Oversized { size, limit }),

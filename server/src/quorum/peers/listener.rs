@@ -97,7 +97,7 @@ impl Port {
         let (seat, ensemble) = (&local.seat, &local.config.ensemble);
         if ensemble.check_peer_addresses && !local.peers.addresses.is_a_members(peer.ip()).await {
             return Err(format!(
-                "{} is no member's address (behind NAT or a mesh, set paddock.checkPeerAddresses=false)",
+                "no member's name resolves to {} yet; if NAT or a mesh keeps it so, see paddock.checkPeerAddresses",
                 peer.ip()
             ));
         }
