@@ -150,9 +150,13 @@ impl Quorum {
     }
 }
 
+/// Halfway through a swap the old disk still counts towards quorums. The new one is a learner until
+/// that is over, or it would turn ready while the ensemble can spare nobody.
 fn role_in(membership: &Membership, id: NodeId) -> Option<MemberRole> {
     Some(match membership.get_node(&id)? {
-        _ if membership.voter_ids().any(|voter| voter == id) => MemberRole::Voter,
+        _ if membership.get_joint_config().iter().all(|voters| voters.contains(&id)) => {
+            MemberRole::Voter
+        }
         spec if spec.observer => MemberRole::Observer,
         _ => MemberRole::Learner,
     })
