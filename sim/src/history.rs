@@ -15,8 +15,8 @@ pub type Tag = (usize, u64);
 
 #[derive(Default)]
 pub struct History {
-    /// The highest zxid in any reply so far.
-    pub newest_zxid: i64,
+    /// The highest zxid in any reply, as of each time.
+    newest_zxids: BTreeMap<u64, i64>,
     pub replies: u64,
     /// By version.
     registers: [BTreeMap<i32, Value>; REGISTERS],
@@ -54,9 +54,13 @@ pub struct Audit {
 
 impl History {
     pub fn note_reply(&mut self, now_ms: u64, tag: Tag, zxid: i64) {
-        self.newest_zxid = self.newest_zxid.max(zxid);
+        self.newest_zxids.insert(now_ms, self.newest_zxid_at(now_ms).max(zxid));
         self.replies += 1;
         (now_ms, tag, zxid).hash(&mut self.fingerprint);
+    }
+
+    pub fn newest_zxid_at(&self, time_ms: u64) -> i64 {
+        self.newest_zxids.range(..=time_ms).next_back().map_or(0, |(_, &zxid)| zxid)
     }
 
     /// The same for two runs only if every reply came at the same moment with the same zxid.

@@ -16,6 +16,7 @@ use crate::history::{REGISTERS, Tag, Value, format_tag};
 const CONNECT_TIME_MAX: Duration = Duration::from_millis(SESSION_TIMEOUT_MS / 3);
 /// With no answer for this long, a client gives up its connection and its lock.
 const SILENCE_MS_MAX: u64 = SESSION_TIMEOUT_MS * 2 / 3;
+const STALENESS_MS_MAX: u64 = 2000;
 const IN_FLIGHT_MAX: usize = 24;
 const EVENT_XID: i32 = -1;
 
@@ -43,6 +44,8 @@ struct Session {
 struct Pipeline {
     sent: VecDeque<Sent>,
     last_entry: Option<Tag>,
+    /// With no write to hold them up, reads show what a cut-off member is willing to answer.
+    only_reads: bool,
 }
 
 struct Sent {
@@ -78,6 +81,9 @@ impl Worker {
             if let Err(error) = self.visit(member).await {
                 tracing::debug!(client = self.id, member, %error, "lost its connection");
             }
+            if self.rng.u8(..20) == 0 {
+                self.abandon_session();
+            }
             sleep(Duration::from_millis(self.rng.u64(..50))).await;
         }
     }
@@ -88,7 +94,10 @@ impl Worker {
         let (mut line, grant) =
             timeout(CONNECT_TIME_MAX, Line::open(&self.post, member, resume, self.last_zxid))
                 .await??;
-        let Some(grant) = grant else { return Ok(self.expire()) };
+        let Some(grant) = grant else {
+            self.expire();
+            return Ok(());
+        };
         let new = || Session {
             grant,
             vouched_ms: asked_ms,
@@ -98,10 +107,11 @@ impl Worker {
         };
         self.session.get_or_insert_with(new).vouch(asked_ms);
 
-        let mut pipeline = Pipeline::default();
+        let mut pipeline = Pipeline { only_reads: self.rng.u8(..4) == 0, ..Pipeline::default() };
         self.send(Action::RestoreWatches, &mut line, &mut pipeline);
-        let (mut next_burst, leave_at) =
-            (Instant::now(), Instant::now() + Duration::from_millis(self.rng.u64(..20_000)));
+        let stay_ms_max = [0, 3000, 20_000][self.rng.usize(..3)];
+        let leave_at = Instant::now() + Duration::from_millis(self.rng.u64(..=stay_ms_max));
+        let mut next_burst = Instant::now();
         while Instant::now() < leave_at {
             let patience = Duration::from_millis(
                 (self.session().vouched_ms + SILENCE_MS_MAX).saturating_sub(self.post.now_ms()),
@@ -123,33 +133,40 @@ impl Worker {
     }
 
     fn expire(&mut self) {
-        let mut session = self.session.take().expect("only a resumed session can have expired");
-        session.vouch(self.post.now_ms());
+        let now_ms = self.post.now_ms();
+        let session = self.session();
+        session.vouch(now_ms);
         let silence_ms = session.longest_silence_ms;
         assert!(
             silence_ms >= SESSION_TIMEOUT_MS,
             "client {} was expired after {silence_ms} ms of silence",
             self.id
         );
-        let mut history = self.post.history.lock();
-        history.expiries += 1;
-        history.note_lock_released(self.id);
+        self.post.history.lock().expiries += 1;
+        self.abandon_session();
+    }
+
+    /// As when the client's process is restarted.
+    fn abandon_session(&mut self) {
+        (self.session, self.last_zxid) = (None, 0);
+        self.post.history.lock().note_lock_released(self.id);
     }
 
     fn send_burst(&mut self, line: &mut Line, pipeline: &mut Pipeline) {
         for _ in 0..self.rng.usize(1..5).min(IN_FLIGHT_MAX.saturating_sub(pipeline.sent.len())) {
             let register = self.rng.usize(..REGISTERS);
-            let actions: &[_] = match self.rng.u8(..20) {
-                0..5 => &[Action::Set(register)],
-                5..9 => &[Action::Enqueue],
-                9..12 => &[Action::Get { register, watch: false }],
-                12..15 => &[Action::Get { register, watch: true }],
-                15..17 => &[Action::Sync, Action::Get { register, watch: false }],
-                17 if self.rng.u8(..10) == 0 => &[Action::Announce],
-                _ if !self.session().holds_lock => &[Action::TryLock, Action::CheckLock],
-                _ if self.rng.u8(..8) == 0 => &[Action::Unlock],
-                _ => &[],
-            };
+            let actions: &[_] =
+                match if pipeline.only_reads { self.rng.u8(9..15) } else { self.rng.u8(..20) } {
+                    0..5 => &[Action::Set(register)],
+                    5..9 => &[Action::Enqueue],
+                    9..12 => &[Action::Get { register, watch: false }],
+                    12..15 => &[Action::Get { register, watch: true }],
+                    15..17 => &[Action::Sync, Action::Get { register, watch: false }],
+                    17 if self.rng.u8(..10) == 0 => &[Action::Announce],
+                    _ if !self.session().holds_lock => &[Action::TryLock, Action::CheckLock],
+                    _ if self.rng.u8(..8) == 0 => &[Action::Unlock],
+                    _ => &[],
+                };
             actions.iter().for_each(|&action| self.send(action, line, pipeline));
         }
     }
@@ -208,7 +225,7 @@ impl Worker {
             action,
             tag,
             at_ms: self.post.now_ms(),
-            newest_zxid: history.newest_zxid,
+            newest_zxid: history.newest_zxid_at(u64::MAX),
         });
     }
 
@@ -232,7 +249,9 @@ impl Worker {
             pipeline.sent.pop_front().expect("a reply has a request");
         assert_eq!(reply.xid, tag.1 as i32, "client {id} got a reply out of order");
         let floor = match action {
-            Action::Get { .. } | Action::CheckLock | Action::RestoreWatches => self.last_zxid,
+            Action::Get { .. } | Action::CheckLock | Action::RestoreWatches => {
+                self.last_zxid.max(history.newest_zxid_at(at_ms.saturating_sub(STALENESS_MS_MAX)))
+            }
             Action::Sync => self.last_zxid.max(newest_zxid),
             _ => self.last_zxid.max(newest_zxid) + 1,
         };
