@@ -5,8 +5,10 @@
 //! yet stays in the input, and with it all that follow: that is the only backpressure there is.
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use parking_lot::{MutexGuard, RwLockReadGuard};
 use tokio::time::Instant;
@@ -24,6 +26,8 @@ const QUEUED_BYTES_MAX: usize = 4 << 20;
 const QUEUED_READS_MAX: usize = 128;
 /// No request is taken while this much waits to be sent.
 const UNSENT_BYTES_HIGH: usize = 1 << 20;
+/// The core waits while a burst holds the state.
+const BURST_TIME_MAX: Duration = Duration::from_millis(1);
 
 pub struct Pipeline<'a> {
     hub: &'a Hub,
@@ -40,6 +44,8 @@ pub struct Pipeline<'a> {
 enum Pause {
     NeedsInput,
     Blocked,
+    /// It has had its share of the state and of the thread.
+    Yielding,
 }
 
 /// One run through the input.
@@ -66,12 +72,17 @@ impl<'a> Pipeline<'a> {
     /// Serves requests until the connection is to be closed.
     pub fn poll(&mut self, cx: &mut Context) -> Poll<Result<Infallible, Closed>> {
         loop {
-            let may_receive = self.turn(cx)?;
+            let pause = self.turn(cx)?;
             let mut needs_turn = false;
             if self.socket.unsent() > 0 && self.hub.contact.may_write() {
                 needs_turn |= self.socket.poll_send(cx)?.is_ready();
             }
-            if may_receive {
+            if pause == Pause::Yielding {
+                // Unlike a plain wake-up, this lets the thread look at its other sockets first.
+                ready!(pin!(tokio::task::yield_now()).poll(cx));
+                continue;
+            }
+            if pause == Pause::NeedsInput {
                 needs_turn |= self.socket.poll_receive(cx)?.is_ready();
             }
             if !needs_turn {
@@ -80,8 +91,8 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// Takes what requests it can, and collects what there is to send. Returns whether to read on.
-    fn turn(&mut self, cx: &mut Context) -> Result<bool, Closed> {
+    /// Takes what requests it can, and collects what there is to send.
+    fn turn(&mut self, cx: &mut Context) -> Result<Pause, Closed> {
         let mut line = self.connection.lock();
         let pause = match self.socket.input() {
             [] => Pause::NeedsInput,
@@ -94,7 +105,7 @@ impl<'a> Pipeline<'a> {
         line.closed.map_or(Ok(()), Err)?;
         self.socket.refill(&mut line.out);
         line.waker.get_or_insert_with(|| cx.waker().clone());
-        Ok(pause == Pause::NeedsInput && !is_last_input)
+        Ok(if is_last_input && pause == Pause::NeedsInput { Pause::Blocked } else { pause })
     }
 
     fn take_requests(&mut self, line: &mut MutexGuard<Line>) -> Pause {
@@ -177,18 +188,33 @@ impl<'a> Pipeline<'a> {
             }
             line.traffic.received += 1;
             burst.consumed = end;
+            if request.opcode.is_ok_and(may_be_slow) && burst.started.elapsed() > BURST_TIME_MAX {
+                return Ok(Pause::Yielding);
+            }
         }
         Ok(Pause::NeedsInput)
     }
 }
 
 fn has_room(line: &Line, request: Request, unsent: usize) -> bool {
-    // Queued reads run with the identities that the connection has then, so those must not change.
-    let must_wait_its_turn = request.opcode == Ok(OpCode::Auth) && !line.queue.is_empty();
+    // Queued reads run on the core, which is no place for a long scan. And they run with the
+    // identities that the connection has by then, so those must not change.
+    let is_unfit_to_queue = matches!(
+        request.opcode,
+        Ok(OpCode::Auth | OpCode::GetAllChildrenNumber | OpCode::GetEphemerals)
+    );
+    let must_wait_its_turn = is_unfit_to_queue && !line.queue.is_empty();
     line.closed.is_none()
         && !must_wait_its_turn
         && line.queue.len() < QUEUED_REQUESTS_MAX
         && line.queued_bytes < QUEUED_BYTES_MAX
         && line.queued_reads < QUEUED_READS_MAX
         && line.out.len() + unsent < UNSENT_BYTES_HIGH
+}
+
+/// Whether the cost can be out of proportion to the request. After other requests, looking at the
+/// clock would be a cost of its own.
+fn may_be_slow(opcode: OpCode) -> bool {
+    use OpCode::*;
+    matches!(opcode, GetChildren | GetChildren2 | GetAllChildrenNumber | GetEphemerals | MultiRead)
 }

@@ -146,10 +146,12 @@ impl Worker {
         self.abandon_session();
     }
 
-    /// As when the client's process is restarted.
+    /// As when the client's process is restarted. Nothing orders the new one's writes after the old
+    /// one's, so it takes a new id.
     fn abandon_session(&mut self) {
         (self.session, self.last_zxid) = (None, 0);
         self.post.history.lock().note_lock_released(self.id);
+        self.id += 100;
     }
 
     fn send_burst(&mut self, line: &mut Line, pipeline: &mut Pipeline) {
