@@ -9,6 +9,7 @@ mod quorum;
 mod serve;
 pub mod state;
 mod storage;
+mod throttle;
 pub mod wire;
 
 pub use serve::{ServeError, serve};

@@ -106,7 +106,7 @@ impl Nemesis {
                 Change::Resume(victim) => machines[victim].is_paused = false,
                 Change::MendDisk(victim) => {
                     machines[victim].disk.set_failing(false);
-                    machines[victim].disk.set_sync_ms_max(2);
+                    machines[victim].disk.set_sync_ms_max(machines[victim].sync_ms_max);
                 }
             }
         }

@@ -19,12 +19,18 @@ use crate::world::{Endpoint, Machine, Network, Process};
 
 const CLIENTS: usize = 4;
 const FAULTS_END_MS: u64 = 20_000;
-/// How long after the last fault every member must be ready again.
-const RECOVERY_MS_MAX: u64 = 10_000;
-/// By how much a dead session's ephemerals may outlast its timeout.
-const EXPIRY_DELAY_MS_MAX: u64 = 2000;
-const END_MS_MAX: u64 =
-    FAULTS_END_MS + RECOVERY_MS_MAX + SESSION_TIMEOUT_MS + EXPIRY_DELAY_MS_MAX + 2000;
+const QUICK_SYNC_MS_MAX: u64 = 2;
+/// A throttled volume, whose syncs outlast the election timeout.
+const SLOW_SYNC_MS_MAX: u64 = 500;
+
+/// What the ensemble is given time for. Each step takes syncs, so it depends on the disks.
+#[derive(Clone, Copy)]
+struct Allowance {
+    /// From the last fault until every member is ready again.
+    recovery_ms: u64,
+    /// By how much a dead session's ephemerals may outlast its timeout.
+    expiry_delay_ms: u64,
+}
 
 /// What a run came to. Running the seed again gives the same.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -47,13 +53,19 @@ pub fn run(seed: u64) -> Tally {
     let client_addresses: Vec<_> = (0..CLIENTS).map(|index| address(2, index)).collect();
     let network = Network::new(rng.fork(), [1, 3, 15][rng.usize(..3)]);
     let snapshot_after_writes = [None, Some(30), Some(300)][rng.usize(..3)];
-    tracing::info!(voters, observers, snapshot_after_writes, "starting");
+    let slow_disks = if rng.u8(..8) == 0 { rng.usize(1..=members.len()) } else { 0 };
+    let allowance = match slow_disks {
+        0 => Allowance { recovery_ms: 10_000, expiry_delay_ms: 2000 },
+        _ => Allowance { recovery_ms: 40_000, expiry_delay_ms: 10_000 },
+    };
+    tracing::info!(voters, observers, slow_disks, snapshot_after_writes, "starting");
 
     let endpoint = |ip| Endpoint { network: network.clone(), ip };
     let machine = |id: usize| {
         let mut config = member_config(id, &members, voters);
         config.storage.snapshot_after_writes = snapshot_after_writes;
-        Machine::new(endpoint(members[id]), config, rng.fork())
+        let sync_ms_max = if id < slow_disks { SLOW_SYNC_MS_MAX } else { QUICK_SYNC_MS_MAX };
+        Machine::new(endpoint(members[id]), config, sync_ms_max, rng.fork())
     };
     let mut machines: Vec<_> = (0..members.len()).map(machine).collect();
     let history = Arc::new(Mutex::new(History::default()));
@@ -65,12 +77,16 @@ pub fn run(seed: u64) -> Tally {
         .map(|(id, &ip)| Worker::new(post(ip), id, rng.fork()))
         .collect();
     let clients = Process::new(rng.u64(..), 0);
-    let finished = clients.spawn(direct(post(address(3, 0)), workers));
+    let finished = clients.spawn(direct(post(address(3, 0)), workers, allowance));
     let mut nemesis = Nemesis::new(rng.fork(), network.clone(), client_addresses);
 
     while !finished.is_finished() {
         let now_ms = network.tick();
-        assert!(now_ms < END_MS_MAX, "the members cannot be read: {:#?}", history.lock().statuses);
+        assert!(
+            now_ms < FAULTS_END_MS + 2 * allowance.recovery_ms,
+            "the members cannot be read: {:#?}",
+            history.lock().statuses
+        );
         if now_ms == FAULTS_END_MS {
             nemesis.heal();
         }
@@ -96,7 +112,7 @@ pub fn run(seed: u64) -> Tally {
 
 /// Keeps the workers going until the ensemble has recovered, then abandons their sessions and
 /// checks what is left.
-async fn direct(post: Post, workers: Vec<Worker>) {
+async fn direct(post: Post, workers: Vec<Worker>, allowance: Allowance) {
     let members = 0..post.members.len();
     let _monitors: JoinSet<_> =
         members.clone().map(|member| clients::monitor(post.clone(), member)).collect();
@@ -109,7 +125,7 @@ async fn direct(post: Post, workers: Vec<Worker>) {
         while post.history.lock().statuses.values().filter(|status| status.ready).count()
             < members.len()
         {
-            let is_late = post.endpoint.network.now_ms() > FAULTS_END_MS + RECOVERY_MS_MAX;
+            let is_late = post.endpoint.network.now_ms() > FAULTS_END_MS + allowance.recovery_ms;
             assert!(
                 !is_late,
                 "the ensemble has not recovered: {:#?}",
@@ -119,7 +135,7 @@ async fn direct(post: Post, workers: Vec<Worker>) {
         }
     };
     drop(tokio::join!(working, recovered));
-    sleep(Duration::from_millis(SESSION_TIMEOUT_MS + EXPIRY_DELAY_MS_MAX)).await;
+    sleep(Duration::from_millis(SESSION_TIMEOUT_MS + allowance.expiry_delay_ms)).await;
 
     let first = clients::audit(&post, 0).await;
     post.history.lock().check(&first);

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use super::{Admin, prometheus};
 use crate::host::Listener;
 
-const CONNECTIONS_MAX: usize = 256;
+const CONNECTIONS_MAX: usize = 128;
 const IDLE_TIME_MAX: Duration = Duration::from_secs(30);
 const REQUEST_BYTES_MAX: usize = 64 << 10;
 

@@ -9,12 +9,15 @@ use tokio::time::Instant;
 
 use super::Traffic;
 use super::credentials::Credentials;
+use super::socket::ClientSocket;
 use super::workers::{Wakeups, Worker};
 use crate::state::{Session, SessionId};
 use crate::wire::{Event, OpCode};
 
-/// Events cannot be held back, so a client that leaves this much unread is dropped.
-const UNSENT_BYTES_MAX: usize = 64 << 20;
+/// Events cannot be held back, so a client that leaves this much of them unread is dropped.
+const UNSENT_EVENT_BYTES_MAX: usize = 64 << 20;
+/// Replies are held back long before this, unless their nodes grew while the reads were queued.
+pub const UNSENT_BYTES_MAX: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ConnectionId(pub u64);
@@ -44,6 +47,8 @@ pub struct Line {
     /// The connection's task, while it sleeps.
     pub waker: Option<Waker>,
     worker: Worker,
+    /// How much of `out` is events.
+    event_bytes: usize,
     has_sent_malformed: bool,
 }
 
@@ -89,8 +94,8 @@ pub enum Closed {
     UnknownOpcode(i32),
     #[error("authentication failed: an unknown scheme, or over 8 KiB of identities")]
     AuthFailed,
-    #[error("the client left over {} MiB unread", UNSENT_BYTES_MAX >> 20)]
-    NotReading,
+    #[error("over {} MiB wait for the client to read them", .limit >> 20)]
+    NotReading { limit: usize },
 }
 
 impl Closed {
@@ -104,7 +109,7 @@ impl Closed {
                 | Malformed { .. }
                 | UnknownOpcode(_)
                 | AuthFailed
-                | NotReading
+                | NotReading { .. }
         )
     }
 }
@@ -134,6 +139,7 @@ impl Connection {
             traffic: Traffic::default(),
             waker: None,
             worker,
+            event_bytes: 0,
             has_sent_malformed: false,
         };
         Self { id, peer, established_ms, line: Mutex::new(line) }
@@ -170,12 +176,21 @@ impl Line {
     }
 
     pub fn send_event(&mut self, event: Event) {
-        if self.out.len() > UNSENT_BYTES_MAX {
-            self.close(Closed::NotReading);
+        if self.event_bytes > UNSENT_EVENT_BYTES_MAX {
+            self.close(Closed::NotReading { limit: UNSENT_EVENT_BYTES_MAX });
         }
         if self.closed.is_none() {
+            let before = self.out.len();
             event.encode(&mut self.out);
+            self.event_bytes += self.out.len() - before;
             self.traffic.sent += 1;
+        }
+    }
+
+    pub fn hand_over_output(&mut self, socket: &mut ClientSocket) {
+        socket.refill(&mut self.out);
+        if self.out.is_empty() {
+            self.event_bytes = 0;
         }
     }
 

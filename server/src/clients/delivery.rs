@@ -1,19 +1,22 @@
 //! Applies committed batches, and tells this member's clients what came of them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::RwLockWriteGuard;
 use tokio::time::Instant;
 
 use super::answer::Answerer;
-use super::connection::{Closed, Connection, Line, Pending, PendingKind};
+use super::connection::{Closed, Connection, Line, Pending, PendingKind, UNSENT_BYTES_MAX};
 use super::workers::Wakeups;
 use super::{Hub, Senders};
-use crate::state::{Batch, Changes, Origin, Outcome, Permission, Session, SessionId, State};
+use crate::state::{Batch, Changes, Outcome, Permission, Session, SessionId, State};
 use crate::wire::{ConnectResponse, ErrorCode, Event, Malformed, ReplyHeader, Request};
 
-/// Readers get a turn, and replies get going, after this many operations.
-const OPERATIONS_PER_TURN: usize = 256;
+/// Readers get a turn, and replies get going, after this many operations or this long.
+const TURN_OPERATIONS_MAX: usize = 256;
+const TURN_TIME_MAX: Duration = Duration::from_millis(1);
+const OPERATIONS_PER_CLOCK_READ: usize = 8;
 
 /// What the leader needs to know to expire sessions.
 pub enum SessionEvent {
@@ -22,55 +25,42 @@ pub enum SessionEvent {
 }
 
 impl Hub {
-    /// Applies the next log entry, if it holds a batch. If that is the first arrival of a forwarded
-    /// batch, `senders_of` is asked whether it came from here, and from whom. Returns the number of
-    /// operations applied.
-    pub fn apply(
-        &self,
-        term: u64,
-        batch: Option<Batch>,
-        senders_of: impl FnOnce(Origin) -> Option<Senders>,
-        mut observe: impl FnMut(SessionEvent),
-    ) -> Result<usize, Malformed> {
-        // Declared first, so that no task wakes only to find the state still locked.
-        let mut delivery = Delivery { hub: self, now: Instant::now(), wakeups: Wakeups::default() };
+    /// Starts on the next log entry. Returns whether it holds a batch that is to be applied.
+    pub fn begin_entry(&self, term: u64, batch: Option<&Batch>) -> bool {
         let mut state = self.state.write();
         state.enter_term(term);
-        let Some(batch) =
-            batch.filter(|batch| batch.origin.is_none_or(|origin| state.accept_batch(origin)))
-        else {
-            return Ok(0);
-        };
-        let senders = batch.origin.and_then(senders_of).unwrap_or_default();
-        let mut senders = senders.iter();
-        let mut changes = Changes::default();
-        let mut count = 0;
+        batch.is_some_and(|batch| batch.origin.is_none_or(|origin| state.accept_batch(origin)))
+    }
 
-        for operation in batch.operations() {
-            count += 1;
-            let outcome = state.apply(operation?, batch.time_ms, &mut changes);
-            // Events are queued first: one must precede every reply whose zxid covers it.
-            delivery.notify_watchers(&state, &changes);
-            let sender = senders.next();
-            let previous = match outcome {
-                Outcome::Attached(session) => {
-                    observe(SessionEvent::Attached(session));
-                    self.registry.lock().unbind(session.key.id).zip(Some(Closed::Superseded))
+    /// `senders` is empty unless the batch came from this member. Returns the number of operations.
+    pub async fn apply(
+        &self,
+        batch: Batch<'_>,
+        senders: Senders,
+        observe: impl Fn(SessionEvent),
+    ) -> Result<usize, Malformed> {
+        let (mut operations, mut senders) = (batch.operations().peekable(), senders.iter());
+        let (mut changes, mut count) = (Changes::default(), 0);
+        while operations.peek().is_some() {
+            let started = Instant::now();
+            {
+                // Dropped last, so that no task wakes only to find the state still locked.
+                let mut delivery =
+                    Delivery { hub: self, now: started, wakeups: Wakeups::default() };
+                let mut state = self.state.write();
+                for operation in operations.by_ref().take(TURN_OPERATIONS_MAX) {
+                    let outcome = state.apply(operation?, batch.time_ms, &mut changes);
+                    delivery.deliver(&state, &changes, outcome, senders.next(), &observe);
+                    count += 1;
+                    if count % OPERATIONS_PER_CLOCK_READ == 0 && started.elapsed() > TURN_TIME_MAX {
+                        break;
+                    }
                 }
-                Outcome::Ended(id) => {
-                    observe(SessionEvent::Ended(id));
-                    self.registry.lock().unbind(id).zip(Some(Closed::SessionEnded))
-                }
-                Outcome::Written(_) | Outcome::Superseded | Outcome::Done => None,
-            };
-            if let Some(sender) = sender {
-                delivery.complete(&state, sender, outcome);
+                RwLockWriteGuard::unlock_fair(state);
             }
-            if let Some((connection, reason)) = previous {
-                connection.lock().dismiss(reason, &mut delivery.wakeups);
-            }
-            if count % OPERATIONS_PER_TURN == 0 {
-                RwLockWriteGuard::unlocked_fair(&mut state, || delivery.wakeups.flush());
+            // Heartbeats share this thread.
+            if started.elapsed() > TURN_TIME_MAX {
+                tokio::task::yield_now().await;
             }
         }
         Ok(count)
@@ -84,6 +74,35 @@ struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
+    fn deliver(
+        &mut self,
+        state: &State,
+        changes: &Changes,
+        outcome: Outcome,
+        sender: Option<&Arc<Connection>>,
+        observe: impl Fn(SessionEvent),
+    ) {
+        // Events are queued first: one must precede every reply whose zxid covers it.
+        self.notify_watchers(state, changes);
+        let previous_holder = match outcome {
+            Outcome::Attached(session) => {
+                observe(SessionEvent::Attached(session));
+                self.hub.registry.lock().unbind(session.key.id).zip(Some(Closed::Superseded))
+            }
+            Outcome::Ended(id) => {
+                observe(SessionEvent::Ended(id));
+                self.hub.registry.lock().unbind(id).zip(Some(Closed::SessionEnded))
+            }
+            Outcome::Written(_) | Outcome::Superseded | Outcome::Done => None,
+        };
+        if let Some(sender) = sender {
+            self.complete(state, sender, outcome);
+        }
+        if let Some((connection, reason)) = previous_holder {
+            connection.lock().dismiss(reason, &mut self.wakeups);
+        }
+    }
+
     fn notify_watchers(&mut self, state: &State, changes: &Changes) {
         let mut watches = self.hub.watches.lock();
         for change in changes.iter() {
@@ -145,6 +164,9 @@ impl Delivery<'_> {
                 body,
             });
             self.note_answer(line, &read);
+            if line.out.len() > UNSENT_BYTES_MAX {
+                line.close(Closed::NotReading { limit: UNSENT_BYTES_MAX });
+            }
         }
         line.wake(&mut self.wakeups);
     }

@@ -6,17 +6,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::RemoteHandle;
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Hub;
 use super::connection::{Closed, Connection, ConnectionId};
 use super::handshake::Handshake;
 use super::pipeline::Pipeline;
+use super::registry::OverLimit;
 use super::socket::{ClientSocket, first_frame};
 use super::workers::Worker;
 use crate::host::{Incoming, Listener};
+use crate::throttle::Throttle;
 use crate::wire::ConnectRequest;
 
+const FILES_RESERVED: usize = 4096;
 const GREETING_TIME_MAX: Duration = Duration::from_secs(10);
 /// For a closing connection to take what is left for it.
 const FAREWELL_TIME_MAX: Duration = Duration::from_secs(10);
@@ -38,19 +42,38 @@ pub fn serve(
     let threads = hub.config.threads.unwrap_or(hub.host.cpus() * 3 / 4).max(1);
     let (workers, handles): (Vec<_>, _) = (0..threads).map(|_| Worker::start(&*hub.host)).unzip();
     workers[0].clone().run(async move {
+        // Clients must not take the descriptors that the log, snapshots and peers need.
+        let open_files_max = hub.host.open_files_max();
+        let sockets_max = open_files_max - FILES_RESERVED.min(open_files_max / 2);
+        let (sockets, warnings) = (Arc::new(Semaphore::new(sockets_max)), Throttle::default());
         for (id, worker) in (0..).map(ConnectionId).zip(workers.iter().cycle()) {
             let Incoming { peer, adopt } = listener.accept().await;
             let connection =
                 Arc::new(Connection::new(id, peer, hub.host.time_ms(), worker.clone()));
-            if let Err(cause) = hub.registry.lock().admit(&connection, &hub.config) {
-                tracing::warn!(client = %peer, %cause, "refused a connection");
-                continue;
-            }
+            let admitted = (sockets.clone().try_acquire_owned())
+                .map_err(|_| OverLimit {
+                    key: "the limit on open files (ulimit -n)",
+                    limit: sockets_max,
+                })
+                .and_then(|permit| {
+                    hub.registry.lock().admit(&connection, &hub.config).map(|()| permit)
+                });
+            let permit = match admitted {
+                Ok(permit) => permit,
+                Err(cause) => {
+                    hub.registry.lock().refused += 1;
+                    if warnings.allows() {
+                        tracing::warn!(client = %peer, %cause, "refused a connection");
+                    }
+                    continue;
+                }
+            };
             let (registered, words) = (Registered { hub: hub.clone(), connection }, words.clone());
             worker.run(async move {
                 let Ok(mut socket) = adopt().map(ClientSocket::new) else { return };
                 registered.serve(&mut socket, &*words).await;
                 let _ = timeout(LINGER_TIME_MAX, socket.linger()).await;
+                drop(permit);
             });
         }
     });
@@ -72,7 +95,7 @@ impl Registered {
         } else {
             tracing::debug!(client = %self.connection.peer, cause = %reason, "closed a connection");
         }
-        if reason != Closed::NotReading {
+        if !matches!(reason, Closed::NotReading { .. }) {
             let _ = timeout(
                 FAREWELL_TIME_MAX,
                 self.send_the_rest(socket, reason == Closed::WordAnswered),
@@ -129,7 +152,7 @@ impl Registered {
         without_lease: bool,
     ) -> Result<(), Closed> {
         loop {
-            socket.refill(&mut self.connection.lock().out);
+            self.connection.lock().hand_over_output(socket);
             if socket.unsent() == 0 {
                 return Ok(());
             }

@@ -18,14 +18,16 @@ use super::answer::Answerer;
 use super::connection::{Closed, Connection, Line, Pending, PendingKind};
 use super::socket::{ClientSocket, first_frame};
 use crate::state::{Operation, SessionKey, State};
-use crate::wire::{OpCode, Request};
+use crate::wire::{OpCode, Read, Request};
 
 const QUEUED_REQUESTS_MAX: usize = 4096;
 const QUEUED_BYTES_MAX: usize = 4 << 20;
-/// Delivery answers these whether or not the client is reading, and holds up all writes meanwhile.
+/// The writes ahead of these can make their replies larger than they were weighed.
 const QUEUED_READS_MAX: usize = 128;
 /// No request is taken while this much waits to be sent.
 const UNSENT_BYTES_HIGH: usize = 1 << 20;
+/// So much is received beyond a request that has to wait, to hear the pings behind it.
+const BLOCKED_INPUT_BYTES_MAX: usize = 256 << 10;
 /// The core waits while a burst holds the state.
 const BURST_TIME_MAX: Duration = Duration::from_millis(1);
 
@@ -73,22 +75,28 @@ impl<'a> Pipeline<'a> {
     pub fn poll(&mut self, cx: &mut Context) -> Poll<Result<Infallible, Closed>> {
         loop {
             let pause = self.turn(cx)?;
-            let mut needs_turn = false;
-            if self.socket.unsent() > 0 && self.hub.contact.may_write() {
-                needs_turn |= self.socket.poll_send(cx)?.is_ready();
+            let sent = self.socket.unsent() > 0
+                && self.hub.contact.may_write()
+                && self.socket.poll_send(cx)?.is_ready();
+            let has_input_room =
+                pause == Pause::NeedsInput || self.socket.input().len() < BLOCKED_INPUT_BYTES_MAX;
+            let received =
+                has_input_room && !self.is_last_input() && self.socket.poll_receive(cx)?.is_ready();
+            // Where its pings cannot get through, a client shows that it lives by reading.
+            if (received && !self.socket.at_end) || (sent && !has_input_room) {
+                self.hub.contact.hear(self.session.id, &mut self.heard_in_round);
             }
             if pause == Pause::Yielding {
                 // Unlike a plain wake-up, this lets the thread look at its other sockets first.
                 ready!(pin!(tokio::task::yield_now()).poll(cx));
-                continue;
-            }
-            if pause == Pause::NeedsInput {
-                needs_turn |= self.socket.poll_receive(cx)?.is_ready();
-            }
-            if !needs_turn {
+            } else if !sent && !received {
                 return Poll::Pending;
             }
         }
+    }
+
+    fn is_last_input(&self) -> bool {
+        self.socket.at_end || self.hub.is_draining()
     }
 
     /// Takes what requests it can, and collects what there is to send.
@@ -96,16 +104,17 @@ impl<'a> Pipeline<'a> {
         let mut line = self.connection.lock();
         let pause = match self.socket.input() {
             [] => Pause::NeedsInput,
+            // An answer worked out now could be stale, and would go out with the next lease.
+            _ if !self.hub.contact.may_write() => Pause::Blocked,
             _ => self.take_requests(&mut line),
         };
-        let is_last_input = self.socket.at_end || self.hub.is_draining();
-        if is_last_input && pause == Pause::NeedsInput && line.queue.is_empty() {
+        if self.is_last_input() && pause == Pause::NeedsInput && line.queue.is_empty() {
             line.close(if self.socket.at_end { Closed::HungUp } else { Closed::Stopping });
         }
         line.closed.map_or(Ok(()), Err)?;
-        self.socket.refill(&mut line.out);
+        line.hand_over_output(self.socket);
         line.waker.get_or_insert_with(|| cx.waker().clone());
-        Ok(if is_last_input && pause == Pause::NeedsInput { Pause::Blocked } else { pause })
+        Ok(pause)
     }
 
     fn take_requests(&mut self, line: &mut MutexGuard<Line>) -> Pause {
@@ -128,10 +137,7 @@ impl<'a> Pipeline<'a> {
         if burst.answers > 0 {
             line.traffic.note_answers(burst.answers, burst.started.elapsed());
         }
-        if burst.consumed > 0 {
-            self.socket.consume(burst.consumed);
-            self.hub.contact.hear(self.session.id, &mut self.heard_in_round);
-        }
+        self.socket.consume(burst.consumed);
         pause
     }
 
@@ -156,14 +162,14 @@ impl<'a> Pipeline<'a> {
                     return Ok(Pause::Blocked);
                 }
             }
-            if !has_room(line, request, self.socket.unsent()) {
+            if !has_room(line, self.socket.unsent()) {
                 return Ok(Pause::Blocked);
             }
 
             let pending =
-                |kind| Pending { xid: request.xid, since: burst.started, bytes: frame.len(), kind };
-            match request.opcode {
-                Ok(opcode) if opcode.is_write() => {
+                |bytes, kind| Pending { xid: request.xid, since: burst.started, bytes, kind };
+            match (request.opcode, &burst.state) {
+                (Ok(opcode), _) if opcode.is_write() => {
                     let (session, caller) = (self.session, line.credentials.caller());
                     if burst.writes == 0 {
                         burst.operations.reserve(2 * (input.len() - burst.consumed));
@@ -171,20 +177,26 @@ impl<'a> Pipeline<'a> {
                     Operation::Write { session, caller, opcode, body: request.body }
                         .encode(&mut burst.operations);
                     burst.writes += 1;
-                    line.enqueue(pending(PendingKind::Write));
+                    line.enqueue(pending(frame.len(), PendingKind::Write));
                 }
-                opcode if !line.queue.is_empty() => {
-                    line.enqueue(pending(PendingKind::Read { opcode, body: request.body.into() }));
+                (_, None) => {
+                    // The state comes first in the lock order. The line may change meanwhile.
+                    burst.state = Some(MutexGuard::unlocked(line, || hub.state.read()));
+                    continue;
                 }
-                _ => {
-                    let Some(state) = &burst.state else {
-                        // The state comes first in the lock order. The line may be closed meanwhile.
-                        burst.state = Some(MutexGuard::unlocked(line, || hub.state.read()));
-                        continue;
-                    };
+                (_, Some(state)) if line.queue.is_empty() => {
                     Answerer { hub, state, connection, line }.answer(request);
                     burst.answers += 1;
                 }
+                (opcode, Some(state)) => match queued_bytes(request, state) {
+                    Some(bytes) if line.queued_bytes + bytes <= QUEUED_BYTES_MAX => {
+                        line.enqueue(pending(
+                            bytes,
+                            PendingKind::Read { opcode, body: request.body.into() },
+                        ));
+                    }
+                    _ => return Ok(Pause::Blocked),
+                },
             }
             line.traffic.received += 1;
             burst.consumed = end;
@@ -196,16 +208,25 @@ impl<'a> Pipeline<'a> {
     }
 }
 
-fn has_room(line: &Line, request: Request, unsent: usize) -> bool {
-    // Queued reads run on the core, which is no place for a long scan. And they run with the
-    // identities that the connection has by then, so those must not change.
-    let is_unfit_to_queue = matches!(
-        request.opcode,
-        Ok(OpCode::Auth | OpCode::GetAllChildrenNumber | OpCode::GetEphemerals)
-    );
-    let must_wait_its_turn = is_unfit_to_queue && !line.queue.is_empty();
+/// What a read counts for in the queue. Queued reads run on the core, and whether or not the client
+/// is reading, so they are weighed by their replies. `None` if it has to wait for an empty queue.
+fn queued_bytes(request: Request, state: &State) -> Option<usize> {
+    let reply_bytes = match request.opcode.map(|opcode| Read::decode(opcode, request.body)) {
+        Ok(Ok(Read::Node { lookup, path, .. })) => state.weigh(lookup, path),
+        Ok(Ok(Read::Multi(items))) => {
+            items.iter().map(|&(lookup, path)| state.weigh(lookup, path)).sum()
+        }
+        // The writes behind an auth need its identity, and the reads before it must not have it.
+        Ok(Ok(Read::Auth { .. } | Read::GetEphemerals { .. } | Read::SetWatches(_))) => {
+            return None;
+        }
+        _ => 0,
+    };
+    Some(request.size() + reply_bytes)
+}
+
+fn has_room(line: &Line, unsent: usize) -> bool {
     line.closed.is_none()
-        && !must_wait_its_turn
         && line.queue.len() < QUEUED_REQUESTS_MAX
         && line.queued_bytes < QUEUED_BYTES_MAX
         && line.queued_reads < QUEUED_READS_MAX

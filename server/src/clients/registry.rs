@@ -23,8 +23,8 @@ pub struct Registry {
 #[derive(Debug, thiserror::Error)]
 #[error("{key} allows {limit} connections")]
 pub struct OverLimit {
-    key: &'static str,
-    limit: usize,
+    pub key: &'static str,
+    pub limit: usize,
 }
 
 impl Registry {
@@ -40,7 +40,6 @@ impl Registry {
             ("maxClientCnxns", config.connections_per_address_max, from_address),
         ] {
             if let Some(limit) = limit.filter(|&limit| open >= limit) {
-                self.refused += 1;
                 return Err(OverLimit { key, limit });
             }
         }

@@ -41,7 +41,7 @@ impl Worker {
     }
 }
 
-/// Tasks to wake. They are woken when this is dropped, if not sooner.
+/// Tasks to wake. They are woken when this is dropped.
 #[derive(Default)]
 pub struct Wakeups(Vec<(Worker, Vec<Waker>)>);
 
@@ -52,16 +52,12 @@ impl Wakeups {
             None => self.0.push((worker.clone(), vec![waker])),
         }
     }
-
-    pub fn flush(&mut self) {
-        for (worker, wakers) in self.0.drain(..) {
-            let _ = worker.0.send(Job::Wake(wakers));
-        }
-    }
 }
 
 impl Drop for Wakeups {
     fn drop(&mut self) {
-        self.flush();
+        for (worker, wakers) in self.0.drain(..) {
+            let _ = worker.0.send(Job::Wake(wakers));
+        }
     }
 }

@@ -25,6 +25,8 @@ pub trait Host: Send + Sync {
     /// Fit for passwords.
     fn random(&self) -> u64;
     fn cpus(&self) -> usize;
+    /// Files and sockets together.
+    fn open_files_max(&self) -> usize;
     fn disk(&self) -> Arc<dyn Disk>;
     fn resolve(&self, address: &Address) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>>;
     fn connect(&self, address: SocketAddr) -> BoxFuture<'static, io::Result<Socket>>;

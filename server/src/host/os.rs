@@ -31,6 +31,11 @@ impl Host for Os {
         std::thread::available_parallelism().map_or(1, usize::from)
     }
 
+    fn open_files_max(&self) -> usize {
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+        limit.unwrap_or(u64::MAX).min(1 << 28) as usize
+    }
+
     fn disk(&self) -> Arc<dyn Disk> {
         Arc::new(OsDisk)
     }

@@ -6,6 +6,7 @@ mod formation;
 mod formats;
 mod forwarder;
 mod leader;
+mod pacer;
 mod peers;
 mod raft;
 mod reporter;
@@ -26,6 +27,7 @@ use tokio::time::{Instant, timeout};
 
 use self::forwarder::InFlight;
 use self::leader::{Deadlines, Roll};
+use self::pacer::Voting;
 use self::peers::Peers;
 use self::raft::{LogStore, Machine, Network, NodeId, Raft, Shelf, Types};
 use self::seat::Seat;
@@ -65,9 +67,11 @@ pub struct Quorum {
     stopping: AtomicBool,
     /// Why a member with no data has no ensemble yet.
     waiting_for: Mutex<Option<String>>,
+    /// When the last report that the leader confirmed was sent.
+    confirmed: watch::Sender<Instant>,
     roll: Roll,
     /// When a quorum last confirmed that this member leads.
-    last_confirmed: Mutex<Option<Instant>>,
+    leadership_confirmed: Mutex<Option<Instant>>,
 }
 
 /// What exists before openraft does, and is shared with the state machine.
@@ -82,6 +86,7 @@ struct Local {
     in_flight: InFlight,
     deadlines: Deadlines,
     applied_entries: watch::Sender<u64>,
+    votes: watch::Sender<Voting>,
     fatal: mpsc::UnboundedSender<Fatal>,
 }
 
@@ -128,7 +133,7 @@ impl Quorum {
             .members
             .iter()
             .for_each(|(&id, spec)| peers.addresses.learn(id, &spec.peer));
-        let (deadlines, applied_entries) = Default::default();
+        let (deadlines, applied_entries, votes) = Default::default();
         let local = Arc::new(Local {
             host,
             config,
@@ -140,12 +145,13 @@ impl Quorum {
             in_flight,
             deadlines,
             applied_entries,
+            votes,
             fatal,
         });
 
         let (network, machine) = (Network::new(local.peers.clone()), Machine::new(local.clone()));
-        let raft =
-            Raft::new(local.seat.id, raft::config(), network, LogStore(log.clone()), machine);
+        let store = LogStore { log: log.clone(), votes: local.votes.clone() };
+        let raft = Raft::new(local.seat.id, raft::config(), network, store, machine);
         let raft = raft::Runtime::scope(local.host.random(), raft).await;
         let quorum = Arc::new(Self {
             local,
@@ -154,8 +160,9 @@ impl Quorum {
             leader: watch::Sender::new(None),
             stopping: AtomicBool::new(false),
             waiting_for: Mutex::new(None),
+            confirmed: watch::Sender::new(Instant::now()),
             roll: Roll::default(),
-            last_confirmed: Mutex::new(None),
+            leadership_confirmed: Mutex::new(None),
         });
 
         macro_rules! spawn {
@@ -164,7 +171,15 @@ impl Quorum {
                 tasks.spawn(async move { member.$duty().await });
             )*};
         }
-        spawn!(follow_consensus, seek_ensemble, forward_writes, keep_contact, lead, keep_snapshots);
+        spawn!(
+            follow_consensus,
+            pace_elections,
+            seek_ensemble,
+            forward_writes,
+            keep_contact,
+            lead,
+            keep_snapshots
+        );
         if let Some(listener) = peer_port {
             tasks.spawn(peers::serve(quorum.clone(), listener));
         }

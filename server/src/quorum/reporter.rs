@@ -9,7 +9,6 @@ use std::io;
 use std::time::Duration;
 
 use paddock_admin_api::MemberRole;
-use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::peers::messages::{Announcement, Report, Request, Response};
@@ -31,24 +30,17 @@ struct Reporter<'a> {
     /// It grows until an answer covers it.
     unconfirmed: clients::Report,
     first_caught_up: Option<Instant>,
-    /// When the last confirmed report was sent.
-    confirmed: watch::Sender<Instant>,
 }
 
 impl Quorum {
     pub(super) async fn keep_contact(&self) -> Result<Infallible, Fatal> {
-        let (confirmed, renewals) = watch::channel(Instant::now());
-        let reporter = Reporter {
-            quorum: self,
-            unconfirmed: Default::default(),
-            first_caught_up: None,
-            confirmed,
-        };
+        let reporter =
+            Reporter { quorum: self, unconfirmed: Default::default(), first_caught_up: None };
         // Only one leader's duty runs at a time. The lock is how they pass the reporter on.
         let reporter = &tokio::sync::Mutex::new(reporter);
         tokio::select! {
             ended = self.under_each_leader(|leader| async move { reporter.lock().await.report_to(leader).await }) => ended,
-            ended = self.dismiss_clients_when_cut_off(renewals) => ended,
+            ended = self.dismiss_clients_when_cut_off() => ended,
         }
     }
 
@@ -68,15 +60,15 @@ impl Quorum {
 
     /// Replies are held for one more lease, to ride out a slow election. Then clients do better to
     /// try another member.
-    async fn dismiss_clients_when_cut_off(
-        &self,
-        mut renewals: watch::Receiver<Instant>,
-    ) -> Result<Infallible, Fatal> {
+    async fn dismiss_clients_when_cut_off(&self) -> Result<Infallible, Fatal> {
+        let mut renewals = self.confirmed.subscribe();
         loop {
             let deadline = *renewals.borrow_and_update() + 2 * LEASE;
             sleep_until(deadline).await;
             if renewals.has_changed().is_ok_and(|renewed| !renewed) {
-                if self.local.hub.contact.is_serving() {
+                // A lone voter cannot be cut off, and has only been paused.
+                let is_alone = self.committed_membership().voter_ids().eq([self.local.seat.id]);
+                if self.local.hub.contact.is_serving() && !is_alone {
                     tracing::warn!("out of touch with a quorum; closing client connections");
                     self.local.hub.stop_serving(Closed::NotServing);
                 }
@@ -114,7 +106,7 @@ impl Reporter<'_> {
             };
             if is_caught_up && (local.hub.contact.is_serving() || self.may_start_serving().await) {
                 local.hub.confirm(std::mem::take(&mut self.unconfirmed), sent + LEASE);
-                self.confirmed.send_replace(sent);
+                self.quorum.confirmed.send_replace(sent);
                 let _ = timeout_at(sent + REPORT_INTERVAL, local.hub.contact.sync_wanted()).await;
             } else {
                 tokio::time::sleep(RETRY_PAUSE).await;

@@ -9,7 +9,7 @@ use crate::wire::{AclEntry, ErrorCode, Lookup, MultiHeader, OpCode, Stat, Writer
 
 /// A multiRead names a megabyte in twenty bytes, so its reply needs a limit of its own. Items past
 /// it fail.
-const MULTI_REPLY_BYTES_MAX: usize = 256 << 20;
+const MULTI_REPLY_BYTES_MAX: usize = 64 << 20;
 
 impl State {
     pub fn look_up(
@@ -61,6 +61,19 @@ impl State {
             }
         }
         MultiHeader::end(out);
+    }
+
+    /// Roughly the bytes that [`Self::look_up`] would write, or the work it would do in such terms.
+    pub fn weigh(&self, lookup: Lookup, path: &[u8]) -> usize {
+        const CHILD_BYTES: usize = 64;
+        let tree = &self.tree;
+        tree.find(path).map_or(0, |slot| match lookup {
+            Lookup::Exists => 0,
+            Lookup::Data => tree[slot].data_length(),
+            Lookup::Acl => tree[slot].meta().acl.list().bytes().len(),
+            Lookup::Children | Lookup::ChildrenAndStat => CHILD_BYTES * tree.children(slot).len(),
+            Lookup::DescendantCount => CHILD_BYTES * tree.totals().nodes as usize,
+        })
     }
 
     /// With no access check.

@@ -2,6 +2,7 @@
 //! which error a client sees.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::quota::{self, Quota, Usage};
 use super::tree::{Kind, Meta, Node, Slot};
@@ -21,7 +22,8 @@ pub(super) struct Transaction<'s> {
     /// Usage is settled at the end, so each item of a multi is checked against the usage before
     /// the multi, as in ZooKeeper.
     charges: Vec<(Vec<u8>, Usage)>,
-    new_usage_nodes: Vec<Vec<u8>>,
+    /// Counting a subtree is slow, so it is done once however often a multi makes its node.
+    new_usage_nodes: BTreeSet<Vec<u8>>,
 }
 
 /// Whose write it is.
@@ -40,7 +42,8 @@ impl<'s> Transaction<'s> {
         steps: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let at = Stamp { zxid: state.next_zxid(), time_ms };
-        let mut transaction = Self { state, changes, at, charges: vec![], new_usage_nodes: vec![] };
+        let mut transaction =
+            Self { state, changes, at, charges: vec![], new_usage_nodes: BTreeSet::new() };
         let result = steps(&mut transaction);
         transaction.settle_quotas();
         result
@@ -118,7 +121,7 @@ impl<'s> Transaction<'s> {
         let slot = self.state.tree.insert(node);
         self.children_changed(parent, parent_path, 1);
         if quota::is_usage_node(&path) {
-            self.new_usage_nodes.push(path.to_vec());
+            self.new_usage_nodes.insert(path.to_vec());
         }
         let stat = (create.opcode != OpCode::Create).then(|| self.state.tree.stat(slot));
         Ok(Written::Created { path, stat })

@@ -16,7 +16,7 @@ use crate::history::{REGISTERS, Tag, Value, format_tag};
 const CONNECT_TIME_MAX: Duration = Duration::from_millis(SESSION_TIMEOUT_MS / 3);
 /// With no answer for this long, a client gives up its connection and its lock.
 const SILENCE_MS_MAX: u64 = SESSION_TIMEOUT_MS * 2 / 3;
-const STALENESS_MS_MAX: u64 = 2000;
+const STALENESS_MS_MAX: u64 = 1000;
 const IN_FLIGHT_MAX: usize = 24;
 const EVENT_XID: i32 = -1;
 

@@ -47,12 +47,12 @@ struct Content {
 }
 
 impl Disk {
-    pub fn new(rng: Rng) -> Self {
+    pub fn new(rng: Rng, sync_ms_max: u64) -> Self {
         let (files, names, durable_names, unsynced_renames) = Default::default();
         let platter = Platter {
             rng,
             mount: 0,
-            sync_ms_max: 2,
+            sync_ms_max,
             is_failing: false,
             files,
             names,

@@ -23,6 +23,8 @@ pub struct Machine {
     pub endpoint: Endpoint,
     pub disk: Disk,
     pub is_paused: bool,
+    /// The longest that its disk takes to sync when nothing is wrong.
+    pub sync_ms_max: u64,
     config: Config,
     rng: Rng,
     clock_error_ms: Arc<AtomicI64>,
@@ -36,12 +38,13 @@ struct Server {
 }
 
 impl Machine {
-    pub fn new(endpoint: Endpoint, config: Config, mut rng: Rng) -> Self {
-        let disk = Disk::new(rng.fork());
+    pub fn new(endpoint: Endpoint, config: Config, sync_ms_max: u64, mut rng: Rng) -> Self {
+        let disk = Disk::new(rng.fork(), sync_ms_max);
         Self {
             endpoint,
             disk,
             is_paused: false,
+            sync_ms_max,
             config,
             rng,
             clock_error_ms: Arc::default(),
@@ -100,7 +103,7 @@ impl Machine {
 
     pub fn replace_disk(&mut self) {
         self.kill();
-        self.disk = Disk::new(self.rng.fork());
+        self.disk = Disk::new(self.rng.fork(), self.sync_ms_max);
     }
 
     pub fn set_clock_error(&self, ms: i64) {
@@ -128,6 +131,10 @@ impl Host for Simulated {
 
     fn cpus(&self) -> usize {
         3
+    }
+
+    fn open_files_max(&self) -> usize {
+        1024
     }
 
     fn disk(&self) -> Arc<dyn host::Disk> {

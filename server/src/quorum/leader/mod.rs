@@ -43,7 +43,7 @@ impl Quorum {
         self.roll.note(from, report);
         let (committed, _) =
             self.raft.get_read_log_id(ReadPolicy::ReadIndex).await.map_err(io::Error::other)?;
-        *self.last_confirmed.lock() = Some(Instant::now());
+        *self.leadership_confirmed.lock() = Some(Instant::now());
         Ok(committed.index() + 1)
     }
 
@@ -71,7 +71,7 @@ impl Quorum {
             sleep(REPORT_INTERVAL).await;
             let mut elapsed = std::mem::replace(&mut last_step, Instant::now()).elapsed();
             while self
-                .last_confirmed
+                .leadership_confirmed
                 .lock()
                 .is_some_and(|confirmed| confirmed.elapsed() < LEASE / 2)
             {

@@ -5,29 +5,26 @@ use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::{SinkExt, StreamExt, TryStreamExt, stream};
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinSet, unconstrained};
-use tokio::time::Instant;
 
 use super::link::{Answering, Codec};
 use super::messages::{Hello, PROTOCOL_VERSION, Request, Response, Welcome};
 use super::{ANSWER_TIME_MAX, transfer, within};
 use crate::host::{Incoming, Listener};
 use crate::quorum::{Fatal, Quorum};
+use crate::throttle::Throttle;
 use crate::wire::Malformed;
 
-const GREETINGS_MAX: usize = 256;
+const GREETINGS_MAX: usize = 128;
 const PIPELINED_REQUESTS_MAX: usize = 64;
-const WARNING_INTERVAL: Duration = Duration::from_secs(5);
 
 struct Port {
     quorum: Arc<Quorum>,
     greetings: Semaphore,
-    next_warning: Mutex<Instant>,
+    warnings: Throttle,
 }
 
 pub async fn serve(
@@ -37,7 +34,7 @@ pub async fn serve(
     let port = Arc::new(Port {
         quorum,
         greetings: Semaphore::new(GREETINGS_MAX),
-        next_warning: Instant::now().into(),
+        warnings: Throttle::default(),
     });
     let mut links = JoinSet::new();
     loop {
@@ -84,7 +81,9 @@ impl Port {
         match self.admit(&hello, peer).await {
             Ok(welcome) => link.send(Response::Welcome(welcome)).await.map(|()| hello),
             Err(reason) => {
-                self.warn(peer, &reason);
+                if self.warnings.allows() {
+                    tracing::warn!(%peer, reason, "refused a peer");
+                }
                 link.send(Response::Refused(reason.clone()))
                     .await
                     .and(Err(io::Error::other(reason)))
@@ -176,13 +175,5 @@ impl Port {
                 return Err(Malformed.into());
             }
         }))
-    }
-
-    fn warn(&self, peer: SocketAddr, reason: &str) {
-        let mut next_warning = self.next_warning.lock();
-        if Instant::now() >= *next_warning {
-            *next_warning = Instant::now() + WARNING_INTERVAL;
-            tracing::warn!(%peer, reason, "refused a peer");
-        }
     }
 }

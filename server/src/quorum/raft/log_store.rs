@@ -5,20 +5,26 @@ use std::ops::{Bound, RangeBounds};
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogIdOptionExt, LogState, RaftLogReader};
 use prost::Message;
+use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::{Entry, LogId, Types, Vote};
 use crate::quorum::formats;
+use crate::quorum::pacer::Voting;
 use crate::storage::Log;
 
 /// openraft's own limits count entries, whose sizes vary ten-thousandfold.
 const READ_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
-pub struct LogStore(pub Log);
+pub struct LogStore {
+    pub log: Log,
+    pub votes: watch::Sender<Voting>,
+}
 
 impl LogStore {
     fn read(&self, start: u64, end: u64, bytes_max: usize) -> io::Result<Vec<Entry>> {
-        let stored = self.0.read(start, end, bytes_max)?;
+        let stored = self.log.read(start, end, bytes_max)?;
         Ok(stored.into_iter().map(Entry::try_from).collect::<Result<_, _>>()?)
     }
 }
@@ -46,7 +52,7 @@ impl RaftLogReader<Types> for LogStore {
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
-        let stored = Some(self.0.markers().vote).filter(|vote| !vote.is_empty());
+        let stored = Some(self.log.markers().vote).filter(|vote| !vote.is_empty());
         Ok(stored.map(formats::decode::<formats::Vote>).transpose()?.map(Into::into))
     }
 }
@@ -55,8 +61,8 @@ impl RaftLogStorage<Types> for LogStore {
     type LogReader = Self;
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
-        let last_purged_log_id = self.0.markers().purged.map(Into::into);
-        Ok(LogState { last_purged_log_id, last_log_id: self.0.last().map(Into::into) })
+        let last_purged_log_id = self.log.markers().purged.map(Into::into);
+        Ok(LogState { last_purged_log_id, last_log_id: self.log.last().map(Into::into) })
     }
 
     async fn get_log_reader(&mut self) -> Self {
@@ -64,38 +70,42 @@ impl RaftLogStorage<Types> for LogStore {
     }
 
     async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
-        self.0.set_vote(formats::Vote::from(*vote).encode_to_vec().into());
-        self.0.flush().await
+        let (term, started) = (vote.leader_id.term, Instant::now());
+        self.votes.send_replace(Voting { term, synced_in: None });
+        self.log.set_vote(formats::Vote::from(*vote).encode_to_vec().into());
+        self.log.flush().await?;
+        self.votes.send_replace(Voting { term, synced_in: Some(started.elapsed()) });
+        Ok(())
     }
 
     /// It rides along with the next flush.
     async fn save_committed(&mut self, committed: Option<LogId>) -> io::Result<()> {
-        self.0.set_committed(committed.map(Into::into));
+        self.log.set_committed(committed.map(Into::into));
         Ok(())
     }
 
     async fn read_committed(&mut self) -> io::Result<Option<LogId>> {
-        Ok(self.0.markers().committed.map(Into::into))
+        Ok(self.log.markers().committed.map(Into::into))
     }
 
     async fn append<I>(&mut self, entries: I, callback: IOFlushed<Types>) -> io::Result<()>
     where
         I: IntoIterator<Item = Entry, IntoIter: Send> + Send,
     {
-        self.0.append(entries.into_iter().map(Into::into));
-        self.0.flush_then(|| callback.io_completed(Ok(())));
+        self.log.append(entries.into_iter().map(Into::into));
+        self.log.flush_then(|| callback.io_completed(Ok(())));
         Ok(())
     }
 
     async fn truncate_after(&mut self, last: Option<LogId>) -> io::Result<()> {
-        self.0.truncate(last.next_index());
-        self.0.flush().await
+        self.log.truncate(last.next_index());
+        self.log.flush().await
     }
 
     /// Nothing waits for it: if a crash undoes it, the snapshot still covers those entries.
     async fn purge(&mut self, through: LogId) -> io::Result<()> {
-        self.0.purge(through.into());
-        self.0.flush_then(|| {});
+        self.log.purge(through.into());
+        self.log.flush_then(|| {});
         Ok(())
     }
 }

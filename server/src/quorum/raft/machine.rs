@@ -37,7 +37,7 @@ impl Machine {
     }
 
     /// Returns the size of the entry's batch.
-    fn apply_entry(&mut self, Entry { log_id, payload }: Entry) -> io::Result<usize> {
+    async fn apply_entry(&mut self, Entry { log_id, payload }: Entry) -> io::Result<usize> {
         let Local { hub, in_flight, deadlines, shelf, .. } = &*self.local;
         self.applied.last_log_id = Some(log_id);
         let bytes = match payload {
@@ -49,13 +49,13 @@ impl Machine {
             EntryPayload::Blank => None,
         };
         let batch = bytes.as_deref().map(Batch::decode).transpose()?;
-        let term = log_id.leader_id.term;
-        let operations = hub.apply(
-            term,
-            batch,
-            |origin| in_flight.claim(origin),
-            |event| deadlines.observe(event),
-        )?;
+        let is_accepted = hub.begin_entry(log_id.leader_id.term, batch.as_ref());
+        let mut operations = 0;
+        if let Some(batch) = batch.filter(|_| is_accepted) {
+            let senders =
+                batch.origin.and_then(|origin| in_flight.claim(origin)).unwrap_or_default();
+            operations = hub.apply(batch, senders, |event| deadlines.observe(event)).await?;
+        }
 
         let level = hub.state().feature_level();
         if level > FEATURE_LEVEL {
@@ -87,7 +87,7 @@ impl RaftStateMachine<Types> for Machine {
                 bytes_this_turn = 0;
                 tokio::task::yield_now().await;
             }
-            bytes_this_turn += self.apply_entry(entry)?;
+            bytes_this_turn += self.apply_entry(entry).await?;
             self.local.applied_entries.send_replace(self.applied.last_log_id.next_index());
             responder.into_iter().for_each(|responder| responder.send(()));
         }
