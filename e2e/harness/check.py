@@ -1,4 +1,4 @@
-"""What the client checks have in common: isolating, counting and cleaning up."""
+"""What the checks have in common: isolating, counting and cleaning up."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -67,8 +67,10 @@ class Run:
         else:
             self.record(name)
 
-    def ensemble(self, size: int, settings: dict[str, str] | None = None) -> Ensemble:
-        ensemble = self.cleanup.enter_context(Ensemble(self.kind, size, settings))
+    def ensemble(
+        self, size: int, settings: dict[str, str] | None = None, **options: Any
+    ) -> Ensemble:
+        ensemble = self.cleanup.enter_context(Ensemble(self.kind, size, settings, **options))
         self.server_logs += [member.log for member in ensemble.members]
         return ensemble
 
@@ -124,12 +126,23 @@ def kill_group(process: subprocess.Popen[str]) -> None:
 def main(
     check: Callable[[Run], None], *, packages: list[str], total: int, minutes: int
 ) -> NoReturn:
-    """Install Debian's `packages` and call `check`. Any of `total` that never ran has failed."""
+    """Conduct `check` on the kind of server that the command line names."""
     if len(sys.argv) != 2 or sys.argv[1] not in KINDS:
         sys.exit(f"usage: {Path(sys.argv[0]).name} {'|'.join(KINDS)}")
-    kind = sys.argv[1]
     reaping = [f"-D{key}={value}" for key, value in REAP_EVERY_SECOND.items()]
     os.environ.setdefault("ZOOKEEPER_JVM_FLAGS", " ".join([*QUICK_JVM, *reaping]))
+    conduct(check, kind=sys.argv[1], packages=packages, total=total, minutes=minutes)
+
+
+def conduct(
+    check: Callable[[Run], None],
+    *,
+    kind: str = "paddock",
+    packages: Sequence[str] = (),
+    total: int,
+    minutes: int,
+) -> NoReturn:
+    """Install Debian's `packages` and call `check`. Any of `total` that never ran has failed."""
     exit_on_sigterm()
     signal.signal(signal.SIGALRM, lambda *_: sys.exit(f"not finished after {minutes} minutes"))
 

@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .programs import paddock_binary, zookeeper_classpath
@@ -58,21 +59,38 @@ def free_ports(count: int) -> list[int]:
 class Member:
     """One server process and its directory."""
 
-    def __init__(self, kind: str, server_id: int, port: int, directory: Path) -> None:
+    def __init__(
+        self, kind: str, server_id: int, port: int, admin_port: int, directory: Path
+    ) -> None:
         self.kind = kind
         self.id = server_id
         self.port = port
+        self.admin_port = admin_port
         self.address = f"{HOST}:{port}"
         self.directory = directory
         self.data_dir = directory / "data"
         self.config = directory / "zoo.cfg"
         self.log = directory / "server.log"
+        self.launcher: Sequence[str] = ()  # a command that ends by exec'ing its arguments
         self.process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def pid(self) -> int:
+        """Fails if the process has ended, even by itself."""
+        assert self.process, f"member {self.id} is not running"
+        status = self.process.poll()
+        assert status is None, f"member {self.id} has exited with {status}"
+        return self.process.pid
+
+    def empty_data_dir(self) -> None:
+        shutil.rmtree(self.data_dir, ignore_errors=True)
+        self.data_dir.mkdir(parents=True)
+        (self.data_dir / "myid").write_text(f"{self.id}\n")
 
     def start(self) -> None:
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                server_command(self.kind, self.config),
+                [*self.launcher, *server_command(self.kind, self.config)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -100,13 +118,25 @@ class Member:
         return None
 
     def resident_bytes(self) -> int:
-        assert self.process, "the member is not running"
-        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+        return self._memory_bytes("VmRSS")
+
+    def peak_resident_bytes(self) -> int:
+        """Since the start, or since `forget_peak`."""
+        return self._memory_bytes("VmHWM")
+
+    def forget_peak(self) -> None:
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")
+
+    def _memory_bytes(self, field: str) -> int:
+        words = Path(f"/proc/{self.pid}/status").read_text().split()
+        return int(words[words.index(f"{field}:") + 1]) << 10
 
 
 class Ensemble:
-    """`size` members in a temporary directory under `parent`; one member runs standalone."""
+    """`size` members in a temporary directory under `parent`; one member runs standalone.
+
+    `prepare` may change each member's `data_dir` and `launcher` before they are first used.
+    """
 
     def __init__(
         self,
@@ -114,11 +144,13 @@ class Ensemble:
         size: int = 1,
         settings: dict[str, str] | None = None,
         parent: Path | None = None,
+        prepare: Callable[[Member], None] = lambda _: None,
     ) -> None:
         self.root = Path(tempfile.mkdtemp(prefix=f"{kind}-", dir=parent))
-        ports = free_ports(3 * size)
+        ports = free_ports(4 * size)
         self.members = [
-            Member(kind, i + 1, ports[i], self.root / f"member-{i + 1}") for i in range(size)
+            Member(kind, i + 1, ports[i], ports[3 * size + i], self.root / f"member-{i + 1}")
+            for i in range(size)
         ]
         self.hosts = ",".join(member.address for member in self.members)
         peers = {
@@ -126,11 +158,13 @@ class Ensemble:
             for i in range(size)
         }
         for member in self.members:
-            member.data_dir.mkdir(parents=True)
-            (member.data_dir / "myid").write_text(f"{member.id}\n")
+            member.directory.mkdir()
+            prepare(member)
+            member.empty_data_dir()
+            admin = {"admin.serverPort": str(member.admin_port), "admin.serverAddress": HOST}
             alone = {"clientPort": str(member.port), "clientPortAddress": HOST}
             own = {"dataDir": str(member.data_dir), **(peers if size > 1 else alone)}
-            lines = DEFAULT_SETTINGS | own | (settings or {})
+            lines = DEFAULT_SETTINGS | admin | own | (settings or {})
             member.config.write_text("".join(f"{key}={value}\n" for key, value in lines.items()))
 
     def wait_until_serving(self, seconds: float = 90) -> None:
@@ -150,6 +184,9 @@ class Ensemble:
                     return member
             time.sleep(0.05)
         raise RuntimeError("no leader")
+
+    def others(self, member: Member) -> list[Member]:
+        return [other for other in self.members if other is not member]
 
     def close(self) -> None:
         for member in self.members:

@@ -1,11 +1,12 @@
 """Keeps a check's traffic to itself."""
 
-import ctypes
 import fcntl
 import os
 import socket
 import struct
 from pathlib import Path
+
+from .libc import call_libc
 
 
 def enter_private_network() -> None:
@@ -16,8 +17,7 @@ def enter_private_network() -> None:
     new_network, new_user = 0x4000_0000, 0x1000_0000
     set_interface_flags, interface_up = 0x8914, 0x1
     uid, gid = os.geteuid(), os.getegid()
-    if ctypes.CDLL(None, use_errno=True).unshare(new_network | (new_user if uid else 0)):
-        raise OSError(ctypes.get_errno(), "cannot create a network namespace")
+    call_libc("create a network namespace", "unshare", new_network | (new_user if uid else 0))
     if uid:
         Path("/proc/self/setgroups").write_text("deny")
         Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")

@@ -12,7 +12,7 @@ buffer or list. `Connection.exchange` pipelines, and keeps replies and events in
 from .codes import Err, EventType, Mode, Op, WatchMode, WatchType, name_of
 from .connection import Connection, Session, SessionExpired
 from .jute import ProtocolError
-from .messages import Event, Message, Reply, Request
+from .messages import Encoded, Event, Message, Reply, Request
 from .records import ADMIN, ALL, CREATE, DELETE, OPEN_ACL, READ, WRITE, Acl, Result, Stat
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "WRITE",
     "Acl",
     "Connection",
+    "Encoded",
     "Err",
     "Event",
     "EventType",

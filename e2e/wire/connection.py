@@ -10,7 +10,6 @@ from typing import NamedTuple
 from .codes import Err, Op
 from .jute import Decoder, ProtocolError, encode
 from .messages import Event, Message, Reply, Request
-from .records import LAYOUTS
 
 MAX_FRAME_BYTES = 64 << 20
 EVENT_XID = -1
@@ -46,7 +45,7 @@ class Connection:
         host, port = address.rsplit(":", 1)
         self.patience = patience
         self.last_zxid = last_zxid
-        self.events: list[Event] = []  # those that arrived during `call` and `call_all`
+        self.events: list[Event] = []  # those that arrived during `call`, `call_all` and `stream`
         self._pending: list[tuple[int, Request]] = []
         self._last_xid = 0
         self._buffer = bytearray()
@@ -76,7 +75,7 @@ class Connection:
         if xid == EVENT_XID:
             return Event(zxid, err, **decoder.record("type:int state:int path:string"))
         request = self._claim(xid)
-        body = decoder.record(LAYOUTS[request.op][1]) if err == Err.OK else {}
+        body = decoder.record(request.reply_layout) if err == Err.OK else {}
         if trailing := decoder.rest():
             body["trailing"] = trailing
         self.last_zxid = max(self.last_zxid, zxid)
@@ -92,9 +91,15 @@ class Connection:
         return list(self.drain())
 
     def call_all(self, requests: Iterable[Request]) -> list[Reply]:
-        messages = self.exchange(requests)
-        self.events += [message for message in messages if isinstance(message, Event)]
-        return [message for message in messages if isinstance(message, Reply)]
+        self.send(*requests)
+        return list(self._replies_until(0))
+
+    def stream(self, requests: Iterable[Request], in_flight: int) -> Iterator[Reply]:
+        """Send each request as soon as fewer than `in_flight` are unanswered."""
+        for request in requests:
+            self.send(request)
+            yield from self._replies_until(in_flight - 1)
+        yield from self._replies_until(0)
 
     def call(self, request: Request) -> Reply:
         return self.call_all([request])[-1]
@@ -108,6 +113,14 @@ class Connection:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _replies_until(self, unanswered: int) -> Iterator[Reply]:
+        while len(self._pending) > unanswered:
+            message = self.receive()
+            if isinstance(message, Event):
+                self.events.append(message)
+            else:
+                yield message
 
     def _shake_hands(
         self, timeout_ms: int, resume: Session | None, read_only: bool

@@ -18,6 +18,10 @@ class Request:
         names = [name for name, _ in fields(LAYOUTS[op][0])]
         self.args: dict[str, Any] = dict(zip(names, values, strict=True))
 
+    @property
+    def reply_layout(self) -> str:
+        return LAYOUTS[self.op][1]
+
     def replace(self, **changes: Any) -> Request:
         return Request(self.op, *{**self.args, **changes}.values())
 
@@ -27,6 +31,20 @@ class Request:
 
     def __repr__(self) -> str:
         return f"{self.op.name}({', '.join(map(repr, self.args.values()))})"
+
+
+class Encoded(Request):
+    """A request given as bytes, for bulk. The body of its reply is left undecoded in "trailing"."""
+
+    reply_layout = ""
+
+    def __init__(self, op: Op, body: bytes) -> None:
+        self.op = op
+        self.args = {}
+        self._body = body
+
+    def encode(self) -> bytes:
+        return self._body
 
 
 @dataclass
