@@ -1,0 +1,1 @@
+"""The two halves of `scale`: memory that stays flat, and costs that grow linearly."""
