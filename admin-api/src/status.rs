@@ -30,6 +30,9 @@ pub struct Status {
     pub members: Vec<Member>,
     /// Settings in this member's zoo.cfg that are not in effect, each as a sentence.
     pub pending_settings: Vec<String>,
+    /// What a person has to put right, such as a full disk, each as a sentence.
+    #[serde(default)]
+    pub alarms: Vec<String>,
 }
 
 /// What a member is doing now.

@@ -1,10 +1,13 @@
 //! `paddock serve`.
 
 use std::io::IsTerminal;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Context;
+use paddock_server::ServeError;
 use paddock_server::config::{Config, Loaded};
 use paddock_server::host::Os;
 use tokio::signal::unix::{SignalKind, signal};
@@ -12,6 +15,8 @@ use tracing_subscriber::EnvFilter;
 
 /// openraft logs each retry as an error. What matters of its work, the server reports itself.
 const DEFAULT_LOG_FILTER: &str = "info,openraft=off";
+/// Set for a process that has replaced itself.
+const RESTARTED: &str = "PADDOCK_RESTARTED";
 
 #[derive(clap::Parser)]
 pub struct Args {
@@ -48,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     raise_open_file_limit();
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(async {
+    let served: anyhow::Result<()> = runtime.block_on(async {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let stop = async move {
@@ -61,7 +66,24 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     });
     // A name look-up may be stuck, and is not worth waiting for.
     runtime.shutdown_background();
+    if let Err(error) = &served
+        && error.downcast_ref().is_some_and(ServeError::is_cured_by_restart)
+    {
+        restart_once(error)?;
+    }
     served
+}
+
+/// Replaces the process with a new one, so that a member is refilled even with no supervisor. Only
+/// once, since each start sets a copy of the data aside.
+fn restart_once(cause: &anyhow::Error) -> anyhow::Result<()> {
+    if std::env::var_os(RESTARTED).is_some() {
+        return Ok(());
+    }
+    tracing::error!(%cause, "starting again, to be refilled");
+    let mut command = Command::new(std::env::current_exe()?);
+    let error = command.args(std::env::args_os().skip(1)).env(RESTARTED, "1").exec();
+    Err(error).with_context(|| format!("{cause}; and it cannot start itself again"))
 }
 
 fn start_logging(args: &Args) -> anyhow::Result<()> {

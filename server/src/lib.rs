@@ -3,6 +3,8 @@
 mod admin;
 mod clients;
 pub mod config;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod host;
 mod metrics;
 mod quorum;

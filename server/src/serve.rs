@@ -12,7 +12,7 @@ use crate::config::{Address, Config};
 use crate::host::{Host, Listener, Thread};
 use crate::metrics::Metrics;
 use crate::quorum::{Fatal, Quorum};
-use crate::storage::{Storage, StorageError};
+use crate::storage::{Room, Storage, StorageError};
 
 /// For the answers that are in flight when a member stops.
 const DRAIN_TIME_MAX: Duration = Duration::from_secs(3);
@@ -28,6 +28,13 @@ pub enum ServeError {
     Fatal(#[from] Fatal),
 }
 
+impl ServeError {
+    /// Whether the next start sets the data aside, and is refilled by the leader.
+    pub fn is_cured_by_restart(&self) -> bool {
+        matches!(self, Self::Fatal(Fatal::Untrusted { is_refillable: true, .. }))
+    }
+}
+
 /// Runs a member until `stop` completes. The caller's thread becomes the core, and should run
 /// nothing else.
 pub async fn serve(
@@ -37,7 +44,8 @@ pub async fn serve(
 ) -> Result<(), ServeError> {
     // The directories are claimed before the ports, as a second start on the same settings is best
     // told that its data is in use. The ports open before the load, which can be long.
-    let claimed = Storage::claim(&*host, &config)?;
+    let room = Room::default();
+    let claimed = Storage::claim(&*host, &config, &room)?;
     let client_port = listen(&*host, "clientPort", &config.clients.address).await?;
     let peer_port = match config.ensemble.members.get(&config.my_id).map(|spec| &spec.peer) {
         Some(own) if config.ensemble.listen_on_all_addresses => {
@@ -48,7 +56,7 @@ pub async fn serve(
     };
     let (hub, metrics) =
         (Arc::new(Hub::new(host.clone(), config.clients.clone())), Metrics::default());
-    let admin = Arc::new(Admin::new(config.clone(), hub.clone(), metrics.clone()));
+    let admin = Arc::new(Admin::new(config.clone(), hub.clone(), metrics.clone(), room));
     let _admin_thread = match &config.admin_address {
         Some(address) => {
             let listener = listen(&*host, "admin.serverPort", address).await?;
@@ -76,11 +84,12 @@ pub async fn serve(
     admin.attach(quorum.clone());
 
     tokio::select! {
+        biased;
         Some(Ok(Err(fatal))) = tasks.join_next() => return Err(fatal.into()),
         () = async { stop.await; wind_down(&quorum, &hub, shutdown_delay).await } => {}
     }
-    drop(tasks);
-    quorum.shut_down().await;
+    // Consensus is left to end with the runtime. It may be waiting for a disk, and all that it has
+    // promised is synced.
     tracing::info!("stopped");
     Ok(())
 }

@@ -55,9 +55,9 @@ async fn a_broken_frame_costs_only_its_connection_and_is_logged() {
 
 #[tokio::test]
 async fn an_undecodable_body_is_refused_and_the_connection_stays() {
-    let ensemble = Ensemble::running(1).await;
+    let ensemble = Ensemble::running(3).await;
 
-    for opcode in [OpCode::GetData, OpCode::Create, OpCode::Multi] {
+    for opcode in [OpCode::GetData, OpCode::SetData, OpCode::Create, OpCode::Multi] {
         let mut connection = ensemble[1].connection().await;
         connection.send([Request { opcode, body: vec![0x7f; 5] }]).await;
 
@@ -66,6 +66,7 @@ async fn an_undecodable_body_is_refused_and_the_connection_stays() {
         ensemble[1].prints(&[&connection.address(), "a frame of 13 bytes"]).await;
         connection.call(Request::set_data("/", "still here")).await;
     }
+    ensemble.converge().await;
 }
 
 #[tokio::test]

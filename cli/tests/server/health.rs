@@ -88,10 +88,9 @@ async fn assert_not_whitelisted(member: &Member, word: &str) {
 }
 
 async fn metrics<const N: usize>(member: &Member, names: [&str; N]) -> [f64; N] {
-    let (code, text) = member.http_get("/metrics").await;
-    assert_eq!(code, 200);
-    names.map(|name| {
-        let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        value.unwrap_or_else(|| panic!("{name} is not in:\n{text}")).parse().unwrap()
-    })
+    let mut values = [0.0; N];
+    for (value, name) in values.iter_mut().zip(names) {
+        *value = member.metric(name).await;
+    }
+    values
 }

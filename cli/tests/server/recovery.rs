@@ -1,13 +1,15 @@
 //! Disks that are lost, rolled back or damaged.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use paddock_admin_api::{MemberRole, Role};
 use tempfile::TempDir;
 
-use crate::support::raw::{Connection, LONG_TIMEOUT};
-use crate::support::{Ensemble, Member, assert_contains, eventually, for_a_while, until};
+use crate::support::raw::{Connection, LONG_TIMEOUT, Request};
+use crate::support::{Ensemble, Member, assert_contains, copy_files, for_a_while, until};
+
+const SECTOR_BYTES: usize = 512;
 
 #[tokio::test]
 async fn a_wiped_member_is_refilled_and_takes_its_vote_back() {
@@ -57,7 +59,7 @@ async fn a_wiped_member_does_not_vote_while_it_is_empty() {
 #[tokio::test]
 async fn an_old_copy_of_a_members_directory_is_never_served() {
     let (mut ensemble, restored) = ensemble_with_an_old_copy().await;
-    stops_without_serving_and_is_refilled(&mut ensemble, restored).await;
+    is_refilled_before_it_serves(&mut ensemble, restored).await;
 }
 
 #[tokio::test]
@@ -66,12 +68,11 @@ async fn an_old_copy_is_noticed_even_by_a_leader_that_never_knew_the_member() {
     ensemble.kill().await;
     (1..=3).filter(|&id| id != restored).for_each(|id| ensemble[id].start());
     ensemble.find(Role::Leader).await;
-    stops_without_serving_and_is_refilled(&mut ensemble, restored).await;
+    is_refilled_before_it_serves(&mut ensemble, restored).await;
 }
 
 #[tokio::test]
 async fn a_flipped_bit_in_a_lone_servers_log_stops_the_start_and_is_located() {
-    const SECTOR_BYTES: usize = 512;
     let mut ensemble = Ensemble::running(1).await;
     let (file, flipped_at) = kill_and_flip_a_bit(&mut ensemble[1]).await;
     let damaged = fs::read(&file).unwrap();
@@ -99,6 +100,49 @@ async fn a_member_with_a_flipped_bit_sets_its_log_aside_and_is_refilled() {
     ensemble.converge().await;
 }
 
+#[tokio::test]
+async fn a_member_whose_state_differs_is_outvoted_and_refilled() {
+    let mut ensemble = Ensemble::running(3).await;
+    let (file, offset) = kill_and_flip_a_bit(&mut ensemble[2]).await;
+    let mut log = fs::read(&file).unwrap();
+    log[offset] ^= 1;
+    forge(&mut log, "/in-the-middle");
+    fs::write(file, log).unwrap();
+
+    ensemble[2].start();
+
+    ensemble[2].prints(&["differs from most voters"]).await;
+    ensemble[2].prints(&["starting empty"]).await;
+    assert!(ensemble[2].has("/in-the-middle").await);
+    ensemble.converge().await;
+    assert!(ensemble[1].files("damaged-").is_empty() && ensemble[3].files("damaged-").is_empty());
+}
+
+#[tokio::test]
+async fn a_snapshot_that_rots_on_the_leader_does_not_keep_a_member_from_being_refilled() {
+    let mut ensemble = Ensemble::new(3).await;
+    ensemble.set("snapCount", "50");
+    ensemble.start().await;
+    let mut writer = ensemble[1].connection().await;
+    until("the logs to be purged", async || {
+        writer.call(Request::set_data("/", "x")).await;
+        ensemble.started().all(|member| member.files("snapshot").len() >= 3)
+    })
+    .await;
+    ensemble[3].kill().await;
+    ensemble[3].wipe();
+
+    for file in ensemble.started().flat_map(|member| member.files("snapshot")) {
+        let mut bytes = fs::read(&file).unwrap();
+        bytes[100] ^= 1;
+        fs::write(file, bytes).unwrap();
+    }
+    ensemble.start().await;
+
+    ensemble[3].prints(&["installed the leader's snapshot"]).await;
+    ensemble.converge().await;
+}
+
 /// Returns with one member down, and its directory as it was before `/newer` was made.
 async fn ensemble_with_an_old_copy() -> (Ensemble, u64) {
     let mut ensemble = Ensemble::running(3).await;
@@ -114,28 +158,37 @@ async fn ensemble_with_an_old_copy() -> (Ensemble, u64) {
     (ensemble, id)
 }
 
-async fn stops_without_serving_and_is_refilled(ensemble: &mut Ensemble, id: u64) {
+async fn is_refilled_before_it_serves(ensemble: &mut Ensemble, id: u64) {
     let member = &mut ensemble[id];
     member.start();
-    let exit = eventually("the restored member to stop", async || {
-        if let Ok(mut connection) = Connection::dial(member.client_address).await {
-            assert_eq!(connection.open_session(LONG_TIMEOUT).await, None);
-        }
-        member.try_exit()
-    });
-    assert_eq!(exit.await.code(), Some(1));
-    assert_contains(&member.output(), "cannot be trusted");
+    until("the restored member to serve", async || {
+        let Ok(mut connection) = Connection::dial(member.client_address).await else {
+            return false;
+        };
+        connection.open_session(LONG_TIMEOUT).await.is_some()
+    })
+    .await;
 
-    ensemble.start().await;
-    assert!(ensemble[id].has("/newer").await);
+    assert_contains(&member.output(), "cannot be trusted");
+    assert_eq!(member.files("damaged-").len(), 1);
+    assert!(member.has("/newer").await);
     ensemble.converge().await;
 }
 
-fn copy_files(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
-    }
+/// Alters the last byte of `path` in the first frame of the log that has it, and mends the
+/// checksums, as a fault in memory would.
+fn forge(log: &mut [u8], path: &str) {
+    let at = log.windows(path.len()).position(|bytes| bytes == path.as_bytes()).unwrap();
+    let frame = &mut log[at / SECTOR_BYTES * SECTOR_BYTES..];
+    let field = |frame: &[u8], at: usize| u32::from_be_bytes(frame[at..at + 4].try_into().unwrap());
+    let (body, salt) =
+        (20..20 + field(frame, 8) as usize, field(frame, 16) ^ crc32fast::hash(&frame[..16]));
+    assert_eq!(crc32fast::hash(&frame[body.clone()]), field(frame, 12), "no frame starts there");
+    frame[at % SECTOR_BYTES + path.len() - 1] ^= 1;
+    let body_crc = crc32fast::hash(&frame[body]);
+    frame[12..16].copy_from_slice(&body_crc.to_be_bytes());
+    let header_crc = crc32fast::hash(&frame[..16]) ^ salt;
+    frame[16..20].copy_from_slice(&header_crc.to_be_bytes());
 }
 
 /// Damages a write that has a later flush behind it, so that it cannot pass for a torn tail.

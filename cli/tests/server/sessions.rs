@@ -57,7 +57,7 @@ async fn resuming_on_another_member_fences_the_old_connection() {
 async fn a_write_that_waited_in_a_frozen_member_is_not_applied_once_its_session_has_moved() {
     let ensemble = Ensemble::running(3).await;
     let (mut old, session) = hold(&ensemble[1], "/lock", LONG_TIMEOUT).await;
-    ensemble[1].signal(Signal::STOP);
+    ensemble[1].freeze();
     let mut new = eventually("the session to move", async || {
         let mut new = ensemble[2].dial().await;
         assert_eq!(new.resume(session).await?, session);
@@ -158,6 +158,20 @@ async fn a_leader_without_a_quorum_serves_nobody() {
 #[tokio::test]
 async fn a_follower_without_a_quorum_serves_nobody() {
     lose_the_quorum_around(Role::Follower).await;
+}
+
+#[tokio::test]
+async fn a_leader_whose_followers_are_frozen_answers_no_sync() {
+    let ensemble = Ensemble::running(3).await;
+    let leader = ensemble.find(Role::Leader).await;
+    let mut connection = ensemble[leader].connection().await;
+
+    for follower in ensemble.started().filter(|member| member.id != leader) {
+        follower.freeze();
+    }
+    connection.send([Request::sync(), Request::get_data("/")]).await;
+
+    assert_eq!(connection.receive().await, None);
 }
 
 async fn lose_the_quorum_around(role: Role) {

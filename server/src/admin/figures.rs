@@ -5,6 +5,7 @@ use std::time::Duration;
 use paddock_admin_api::{Member, MemberRole, Role, Status};
 
 use super::Admin;
+use crate::clients::Limit;
 use crate::quorum::is_caught_up;
 use crate::state::Totals;
 
@@ -55,7 +56,7 @@ impl Admin {
             (
                 "connection_rejected",
                 "Connections refused for a limit",
-                hub.refused_connections() as f64,
+                hub.refusals.total(Limit::Connections) as f64,
             ),
             ("outstanding_requests", "Requests that wait for the log", self.outstanding() as f64),
             (

@@ -15,19 +15,21 @@ use crate::clients::Hub;
 use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::quorum::Quorum;
+use crate::storage::Room;
 
 /// It exists from the first moment, so that a member that is loading its data is seen to be alive.
 pub struct Admin {
     config: Config,
     hub: Arc<Hub>,
     metrics: Metrics,
+    room: Room,
     quorum: OnceLock<Arc<Quorum>>,
     started: Instant,
 }
 
 impl Admin {
-    pub fn new(config: Config, hub: Arc<Hub>, metrics: Metrics) -> Self {
-        Self { config, hub, metrics, quorum: OnceLock::new(), started: Instant::now() }
+    pub fn new(config: Config, hub: Arc<Hub>, metrics: Metrics, room: Room) -> Self {
+        Self { config, hub, metrics, room, quorum: OnceLock::new(), started: Instant::now() }
     }
 
     pub fn attach(&self, quorum: Arc<Quorum>) {
@@ -41,7 +43,24 @@ impl Admin {
             reason: Some("it is loading its data".into()),
             ..Status::default()
         };
-        self.quorum.get().map_or_else(loading, |quorum| quorum.status())
+        let mut status = self.quorum.get().map_or_else(loading, |quorum| quorum.status());
+        if let Some(alarm) = self.room.alarm() {
+            if self.room.is_log_stalled() {
+                (status.ready, status.reason) = (false, Some(alarm.clone()));
+            }
+            status.alarms.push(alarm);
+        }
+        status.alarms.extend(self.data_alarm());
+        status
+    }
+
+    fn data_alarm(&self) -> Option<String> {
+        let state = self.hub.state();
+        let (used, limit) = (state.totals().footprint, state.agreement().data_bytes_max);
+        (limit > 0 && used > limit / 10 * 9).then(|| {
+            let (percent, limit_mb) = (100 * used / limit, limit >> 20);
+            format!("the data is at {percent}% of its limit of {limit_mb} MiB, past which it cannot grow")
+        })
     }
 
     /// The sizes of the snapshots and of the log.

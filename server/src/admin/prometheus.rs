@@ -1,5 +1,7 @@
 use paddock_admin_api::Role;
 use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
@@ -17,6 +19,15 @@ impl Admin {
             registry.register(name, help, ConstGauge::new(value));
         }
 
+        let (hub, refusals) = (&self.hub, Family::<_, Counter>::default());
+        for (limit, count) in hub.refusals.by_label() {
+            refusals.get_or_create(&[("limit", limit)]).inc_by(count);
+        }
+        let (data_bytes, data_bytes_max) = {
+            let state = hub.state();
+            (state.totals().footprint, state.agreement().data_bytes_max)
+        };
+
         let own = registry.sub_registry_with_prefix("paddock");
         own.register("build", "The binary", Info::new([("version", crate::VERSION)]));
         for (name, help, value) in [
@@ -28,9 +39,16 @@ impl Admin {
                 "Settings in zoo.cfg that are not in effect",
                 status.pending_settings.len() as i64,
             ),
+            ("disk_full", "Whether a write waits for room", i64::from(self.room.is_short())),
+            ("data_bytes", "The tree, as its limit counts it", data_bytes as i64),
+            ("data_limit_bytes", "The limit of the tree", data_bytes_max as i64),
+            ("buffer_bytes", "Requests and replies held", hub.buffer_bytes() as i64),
+            ("buffer_limit_bytes", "The limit of those", hub.limits.buffer_bytes as i64),
+            ("watch_limit", "The limit of watches", hub.limits.watches as i64),
         ] {
             own.register(name, help, ConstGauge::new(value));
         }
+        own.register("refusals", "Requests and connections refused for a limit", refusals);
         own.register(
             "leader_changes",
             "Leaders that this member has learned of",

@@ -7,14 +7,17 @@ use std::sync::Arc;
 
 use bytes::BufMut;
 
-use super::Hub;
 use super::connection::{Closed, Connection, Line};
 use super::watches::Kinds;
+use super::{Hub, Limit};
 use crate::state::{Identity, SessionId, State, user_of};
 use crate::wire::{
     ErrorCode, Event, EventKind, Lookup, Malformed, OpCode, Read, ReplyHeader, Request, SetWatches,
     Writer, echoed,
 };
+
+/// A multiRead names a megabyte in twenty bytes, so its reply needs a limit of its own.
+const MULTI_REPLY_BYTES_MAX: usize = 64 << 20;
 
 pub struct Answerer<'a> {
     pub hub: &'a Hub,
@@ -49,11 +52,21 @@ impl Answerer<'_> {
     fn read(&mut self, read: Read, header: ReplyHeader) {
         let (state, id) = (self.state, self.connection.id);
         match read {
+            Read::Node { path, watch: true, .. } | Read::AddWatch { path, .. }
+                if !self.may_watch(path) =>
+            {
+                let cause = Closed::TooManyWatches { limit: self.hub.limits.watches };
+                self.hub.refusals.report(Limit::Watches, self.connection.peer, cause);
+                self.reply(header, Err(ErrorCode::QuotaExceeded));
+            }
             Read::Node { lookup, path, watch } => self.look_up(lookup, path, watch, header),
             Read::Ping => self.reply(ReplyHeader { xid: ReplyHeader::PING_XID, ..header }, Ok(())),
             Read::Multi(items) => {
                 let Line { out, credentials, .. } = self.line;
-                header.succeed(out, |out| state.look_up_many(&items, credentials.caller(), out));
+                let bytes_max = MULTI_REPLY_BYTES_MAX.min(self.hub.limits.buffer_bytes);
+                header.succeed(out, |out| {
+                    state.look_up_many(&items, credentials.caller(), bytes_max, out)
+                });
             }
             Read::GetEphemerals { prefix } => {
                 let prefix = if prefix.trim_ascii().is_empty() { b"/" } else { prefix };
@@ -93,7 +106,9 @@ impl Answerer<'_> {
             }
             Read::SetWatches(watches) => {
                 self.catch_up(&watches);
-                self.reply(header, Ok(()));
+                if self.line.closed.is_none() {
+                    self.reply(header, Ok(()));
+                }
             }
         }
     }
@@ -120,7 +135,9 @@ impl Answerer<'_> {
         let state = self.state;
         let mut restore = |path, kind, missed: Option<EventKind>| match missed {
             Some(kind) => self.line.send_event(Event { kind, path: &echoed(path), zxid: -1 }),
-            None => self.watch(path, kind),
+            None if self.may_watch(path) => self.watch(path, kind),
+            // Clients ignore an error here, and would wait for ever for their events.
+            None => self.line.close(Closed::TooManyWatches { limit: self.hub.limits.watches }),
         };
         let missed = |changed_at: Option<i64>, event| match changed_at {
             Some(zxid) => (zxid > *last_zxid_seen).then_some(event),
@@ -154,6 +171,10 @@ impl Answerer<'_> {
             out.put_buffer(user);
         };
         header.succeed(out, |out| out.put_list(identities, describe));
+    }
+
+    fn may_watch(&self, path: &[u8]) -> bool {
+        self.hub.watches.lock().has_room(self.connection.id, path)
     }
 
     fn watch(&self, path: &[u8], kind: Kinds) {

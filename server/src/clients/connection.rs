@@ -2,22 +2,27 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::task::Waker;
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
-use super::Traffic;
 use super::credentials::Credentials;
+use super::pool::{Pool, Share, UNIT_BYTES};
 use super::socket::ClientSocket;
 use super::workers::{Wakeups, Worker};
+use super::{Limit, Traffic};
 use crate::state::{Session, SessionId};
 use crate::wire::{Event, OpCode};
 
-/// Events cannot be held back, so a client that leaves this much of them unread is dropped.
-const UNSENT_EVENT_BYTES_MAX: usize = 64 << 20;
-/// Replies are held back long before this, unless their nodes grew while the reads were queued.
-pub const UNSENT_BYTES_MAX: usize = 256 << 20;
+/// Requests wait long before this, so it is reached by events, or by nodes that grew while reads of
+/// them were queued.
+const BACKLOG_BYTES_MAX: usize = 128 << 20;
+/// The same, while all connections together hold too much.
+const BACKLOG_BYTES_MAX_OVERDRAWN: usize = 8 * UNIT_BYTES;
+/// An emptied queue that has grown past this is given back.
+const QUEUE_PLACES_KEPT: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ConnectionId(pub u64);
@@ -44,11 +49,12 @@ pub struct Line {
     pub synced_through: u64,
     pub closed: Option<Closed>,
     pub traffic: Traffic,
+    pub share: Share,
     /// The connection's task, while it sleeps.
     pub waker: Option<Waker>,
     worker: Worker,
-    /// How much of `out` is events.
-    event_bytes: usize,
+    /// What the connection's task holds outside the line.
+    socket_bytes: usize,
     has_sent_malformed: bool,
 }
 
@@ -94,23 +100,31 @@ pub enum Closed {
     UnknownOpcode(i32),
     #[error("authentication failed: an unknown scheme, or over 8 KiB of identities")]
     AuthFailed,
-    #[error("over {} MiB wait for the client to read them", .limit >> 20)]
+    #[error("over {} KiB wait for the client to read them", .limit >> 10)]
     NotReading { limit: usize },
+    #[error("it sat on unread replies or an unfinished request while connections held all their {} MiB (paddock.maxBufferMb)", .limit >> 20)]
+    Hoarding { limit: usize },
+    #[error(
+        "this member takes {limit} watches, and one connection half of them (paddock.maxWatches)"
+    )]
+    TooManyWatches { limit: usize },
 }
 
 impl Closed {
     /// Whether a person should hear of it.
     pub(super) fn is_clients_fault(self) -> bool {
         use Closed::*;
-        matches!(
-            self,
-            FromTheFuture(_)
-                | Oversized { .. }
-                | Malformed { .. }
-                | UnknownOpcode(_)
-                | AuthFailed
-                | NotReading { .. }
-        )
+        self.limit().is_some()
+            || matches!(self, FromTheFuture(_) | Malformed { .. } | UnknownOpcode(_) | AuthFailed)
+    }
+
+    pub(super) fn limit(self) -> Option<Limit> {
+        match self {
+            Self::Oversized { .. } => Some(Limit::Frame),
+            Self::NotReading { .. } | Self::Hoarding { .. } => Some(Limit::Buffers),
+            Self::TooManyWatches { .. } => Some(Limit::Watches),
+            _ => None,
+        }
     }
 }
 
@@ -125,7 +139,13 @@ pub struct Summary {
 }
 
 impl Connection {
-    pub fn new(id: ConnectionId, peer: SocketAddr, established_ms: i64, worker: Worker) -> Self {
+    pub fn new(
+        id: ConnectionId,
+        peer: SocketAddr,
+        established_ms: i64,
+        worker: Worker,
+        pool: Arc<Pool>,
+    ) -> Self {
         let line = Line {
             out: Vec::new(),
             queue: VecDeque::new(),
@@ -137,9 +157,10 @@ impl Connection {
             synced_through: 0,
             closed: None,
             traffic: Traffic::default(),
+            share: Share::new(pool),
             waker: None,
             worker,
-            event_bytes: 0,
+            socket_bytes: 0,
             has_sent_malformed: false,
         };
         Self { id, peer, established_ms, line: Mutex::new(line) }
@@ -172,26 +193,54 @@ impl Line {
         let pending = self.queue.pop_front_if(|pending| wanted(pending))?;
         self.queued_bytes -= pending.bytes;
         self.queued_reads -= usize::from(pending.is_read());
+        if self.queue.is_empty() {
+            self.queue.shrink_to(QUEUE_PLACES_KEPT);
+        }
         Some(pending)
     }
 
     pub fn send_event(&mut self, event: Event) {
-        if self.event_bytes > UNSENT_EVENT_BYTES_MAX {
-            self.close(Closed::NotReading { limit: UNSENT_EVENT_BYTES_MAX });
-        }
         if self.closed.is_none() {
-            let before = self.out.len();
             event.encode(&mut self.out);
-            self.event_bytes += self.out.len() - before;
             self.traffic.sent += 1;
+            self.bound_backlog();
+        }
+    }
+
+    /// For after adding output that could not be made to wait.
+    pub fn bound_backlog(&mut self) {
+        self.update_share(false);
+        let limit = match self.share.pool.is_overdrawn() {
+            true => BACKLOG_BYTES_MAX_OVERDRAWN,
+            false => BACKLOG_BYTES_MAX,
+        };
+        if self.out.len() > limit {
+            self.abandon(Closed::NotReading { limit });
         }
     }
 
     pub fn hand_over_output(&mut self, socket: &mut ClientSocket) {
         socket.refill(&mut self.out);
-        if self.out.is_empty() {
-            self.event_bytes = 0;
+        if !self.is_abandoned() {
+            self.socket_bytes = socket.held_bytes();
+            self.update_share(std::mem::take(&mut socket.has_progressed));
         }
+    }
+
+    fn update_share(&mut self, has_progressed: bool) {
+        self.share.set(self.out.len() + self.queued_bytes + self.socket_bytes, has_progressed);
+    }
+
+    /// Closes the connection, and drops what was still to be sent.
+    pub fn abandon(&mut self, reason: Closed) {
+        self.closed = Some(reason);
+        (self.out, self.queue) = Default::default();
+        (self.queued_reads, self.queued_bytes, self.socket_bytes) = (0, 0, 0);
+        self.update_share(false);
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.closed.and_then(Closed::limit) == Some(Limit::Buffers)
     }
 
     /// Logs only the first, so that one client cannot flood the log.

@@ -7,10 +7,10 @@ use parking_lot::RwLockWriteGuard;
 use tokio::time::Instant;
 
 use super::answer::Answerer;
-use super::connection::{Closed, Connection, Line, Pending, PendingKind, UNSENT_BYTES_MAX};
+use super::connection::{Closed, Connection, Line, Pending, PendingKind};
 use super::workers::Wakeups;
-use super::{Hub, Senders};
-use crate::state::{Batch, Changes, Outcome, Permission, Session, SessionId, State};
+use super::{Hub, Limit, Senders};
+use crate::state::{Batch, Changes, Excess, Outcome, Permission, Session, SessionId, State};
 use crate::wire::{ConnectResponse, ErrorCode, Event, Malformed, ReplyHeader, Request};
 
 /// Readers get a turn, and replies get going, after this many operations or this long.
@@ -96,6 +96,13 @@ impl Delivery<'_> {
             Outcome::Written(_) | Outcome::Superseded | Outcome::Done => None,
         };
         if let Some(sender) = sender {
+            if let Some(excess) = changes.excess {
+                let limit = match excess {
+                    Excess::Data { .. } => Limit::Data,
+                    Excess::Ephemerals { .. } => Limit::Ephemerals,
+                };
+                self.hub.refusals.report(limit, sender.peer, excess);
+            }
             self.complete(state, sender, outcome);
         }
         if let Some((connection, reason)) = previous_holder {
@@ -110,7 +117,8 @@ impl Delivery<'_> {
             watches.fire(change.kind, change.path, |connection| {
                 let mut line = connection.lock();
                 if state
-                    .policy()
+                    .agreement()
+                    .policy
                     .authorize(line.credentials.caller(), Permission::READ, change.acl)
                     .is_ok()
                 {
@@ -133,7 +141,8 @@ impl Delivery<'_> {
         match (outcome, &pending.kind) {
             (Outcome::Written(result), PendingKind::Write) => {
                 if result == Err(ErrorCode::Marshalling) {
-                    line.note_malformed(connection.peer, pending.bytes);
+                    let size = pending.bytes - line.credentials.caller().0.len();
+                    line.note_malformed(connection.peer, size);
                 }
                 let _ =
                     header.encode(&mut line.out, |out| result.map(|written| written.encode(out)));
@@ -164,9 +173,7 @@ impl Delivery<'_> {
                 body,
             });
             self.note_answer(line, &read);
-            if line.out.len() > UNSENT_BYTES_MAX {
-                line.close(Closed::NotReading { limit: UNSENT_BYTES_MAX });
-            }
+            line.bound_backlog();
         }
         line.wake(&mut self.wakeups);
     }

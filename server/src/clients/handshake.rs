@@ -7,9 +7,11 @@ use std::task::Poll;
 use subtle::ConstantTimeEq;
 use tokio::time::Instant;
 
-use super::Hub;
 use super::connection::{Closed, Connection, Line, Pending, PendingKind};
+use super::limits::SESSIONS_MAX;
+use super::pool::UNIT_BYTES;
 use super::socket::ClientSocket;
+use super::{Hub, Limit};
 use crate::state::{Operation, SessionId, SessionKey};
 use crate::wire::{ConnectRequest, ConnectResponse};
 
@@ -27,7 +29,12 @@ impl Handshake<'_> {
             line.greeted = true;
             line.traffic.received += 1;
         }
-        if !hub.contact.is_serving() || hub.is_draining() {
+        if !hub.takes_connections() {
+            return Err(Closed::NotServing);
+        }
+        if request.session_id == 0 && hub.state().sessions().len() >= SESSIONS_MAX {
+            let cause = format!("an ensemble takes {SESSIONS_MAX} sessions");
+            hub.refusals.report(Limit::Sessions, self.connection.peer, cause);
             return Err(Closed::NotServing);
         }
 
@@ -77,9 +84,10 @@ impl Handshake<'_> {
     async fn wait_for<T>(&mut self, ready: impl Fn(&Line) -> Option<T>) -> Result<T, Closed> {
         poll_fn(|cx| {
             while !self.socket.at_end
-                && self.socket.input().len() <= self.hub.config.frame_bytes_max
-                && self.socket.poll_receive(cx)?.is_ready()
-            {}
+                && self.socket.input().len() < UNIT_BYTES
+                && self.socket.poll_receive(UNIT_BYTES - self.socket.input().len(), cx)?.is_ready()
+            {
+            }
             let mut line = self.connection.lock();
             line.closed.map_or(Ok(()), Err)?;
             // Once the session is asked for, requests sent before a half-close are still served.

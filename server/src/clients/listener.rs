@@ -3,24 +3,26 @@
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use futures::future::RemoteHandle;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::Hub;
 use super::connection::{Closed, Connection, ConnectionId};
 use super::handshake::Handshake;
 use super::pipeline::Pipeline;
 use super::registry::OverLimit;
 use super::socket::{ClientSocket, first_frame};
 use super::workers::Worker;
+use super::{Hub, Limit};
 use crate::host::{Incoming, Listener};
-use crate::throttle::Throttle;
 use crate::wire::ConnectRequest;
 
 const FILES_RESERVED: usize = 4096;
+/// A real one has 45 bytes.
+const HANDSHAKE_BYTES_MAX: usize = 4 << 10;
 const GREETING_TIME_MAX: Duration = Duration::from_secs(10);
 /// For a closing connection to take what is left for it.
 const FAREWELL_TIME_MAX: Duration = Duration::from_secs(10);
@@ -41,15 +43,22 @@ pub fn serve(
     // The rest of the CPUs are left to the core and the log.
     let threads = hub.config.threads.unwrap_or(hub.host.cpus() * 3 / 4).max(1);
     let (workers, handles): (Vec<_>, _) = (0..threads).map(|_| Worker::start(&*hub.host)).unzip();
+    let keeper = hub.clone();
+    workers[0].run(async move { keeper.keep_pool().await });
     workers[0].clone().run(async move {
         // Clients must not take the descriptors that the log, snapshots and peers need.
         let open_files_max = hub.host.open_files_max();
         let sockets_max = open_files_max - FILES_RESERVED.min(open_files_max / 2);
-        let (sockets, warnings) = (Arc::new(Semaphore::new(sockets_max)), Throttle::default());
+        let sockets = Arc::new(Semaphore::new(sockets_max));
         for (id, worker) in (0..).map(ConnectionId).zip(workers.iter().cycle()) {
             let Incoming { peer, adopt } = listener.accept().await;
-            let connection =
-                Arc::new(Connection::new(id, peer, hub.host.time_ms(), worker.clone()));
+            let connection = Arc::new(Connection::new(
+                id,
+                peer,
+                hub.host.time_ms(),
+                worker.clone(),
+                hub.pool.clone(),
+            ));
             let admitted = (sockets.clone().try_acquire_owned())
                 .map_err(|_| OverLimit {
                     key: "the limit on open files (ulimit -n)",
@@ -61,10 +70,7 @@ pub fn serve(
             let permit = match admitted {
                 Ok(permit) => permit,
                 Err(cause) => {
-                    hub.registry.lock().refused += 1;
-                    if warnings.allows() {
-                        tracing::warn!(client = %peer, %cause, "refused a connection");
-                    }
+                    hub.refusals.report(Limit::Connections, peer, cause);
                     continue;
                 }
             };
@@ -81,27 +87,24 @@ pub fn serve(
 }
 
 /// A connection's entry in the hub. Dropping it removes every trace.
-struct Registered {
-    hub: Arc<Hub>,
-    connection: Arc<Connection>,
+pub struct Registered {
+    pub hub: Arc<Hub>,
+    pub connection: Arc<Connection>,
 }
 
 impl Registered {
-    async fn serve(self, socket: &mut ClientSocket, words: &dyn Words) {
+    pub async fn serve(self, socket: &mut ClientSocket, words: &dyn Words) {
         let Err(reason) = self.converse(socket, words).await;
         self.connection.lock().close(reason);
-        if reason.is_clients_fault() {
-            tracing::warn!(client = %self.connection.peer, cause = %reason, "closed a connection");
+        let (client, cause) = (self.connection.peer, reason);
+        cause.limit().into_iter().for_each(|limit| self.hub.refusals.count(limit));
+        if cause.is_clients_fault() {
+            tracing::warn!(%client, %cause, "closed a connection");
         } else {
-            tracing::debug!(client = %self.connection.peer, cause = %reason, "closed a connection");
+            tracing::debug!(%client, %cause, "closed a connection");
         }
-        if !matches!(reason, Closed::NotReading { .. }) {
-            let _ = timeout(
-                FAREWELL_TIME_MAX,
-                self.send_the_rest(socket, reason == Closed::WordAnswered),
-            )
-            .await;
-        }
+        let farewell = self.send_the_rest(socket, cause == Closed::WordAnswered);
+        let _ = timeout(FAREWELL_TIME_MAX, farewell).await;
     }
 
     async fn converse(
@@ -142,6 +145,10 @@ impl Registered {
                 socket.consume(size_of::<i32>() + size);
                 return Ok(request);
             }
+            if socket.input().len() > HANDSHAKE_BYTES_MAX {
+                socket.expect_first_frame();
+                return Err(Closed::Malformed { size: socket.expected - size_of::<i32>() });
+            }
             socket.receive_more().await?;
         }
     }
@@ -151,17 +158,23 @@ impl Registered {
         socket: &mut ClientSocket,
         without_lease: bool,
     ) -> Result<(), Closed> {
-        loop {
-            self.connection.lock().hand_over_output(socket);
-            if socket.unsent() == 0 {
-                return Ok(());
+        poll_fn(|cx| {
+            loop {
+                {
+                    let mut line = self.connection.lock();
+                    line.hand_over_output(socket);
+                    if socket.unsent() == 0 || line.is_abandoned() {
+                        return Poll::Ready(Ok(()));
+                    }
+                    line.waker = Some(cx.waker().clone());
+                }
+                if !without_lease && !self.hub.contact.may_write() {
+                    return Poll::Ready(Err(Closed::NotServing));
+                }
+                ready!(socket.poll_send(cx))?;
             }
-            poll_fn(|cx| match without_lease || self.hub.contact.may_write() {
-                true => socket.poll_send(cx),
-                false => Err(Closed::NotServing).into(),
-            })
-            .await?;
-        }
+        })
+        .await
     }
 }
 
@@ -170,7 +183,7 @@ impl Drop for Registered {
         let (session, traffic) = {
             let mut line = self.connection.lock();
             // From here on delivery sets no watch for it, and binds no session to it.
-            line.close(Closed::Stopping);
+            line.abandon(Closed::Stopping);
             (line.session.map(|session| session.key.id), line.traffic)
         };
         self.hub.watches.lock().forget(self.connection.id);

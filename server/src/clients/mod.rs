@@ -16,9 +16,13 @@ mod connection;
 mod contact;
 mod credentials;
 mod delivery;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod handshake;
+mod limits;
 mod listener;
 mod pipeline;
+mod pool;
 mod registry;
 mod socket;
 mod submissions;
@@ -34,7 +38,9 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 pub use self::connection::{Closed, Summary};
 pub use self::contact::{Contact, Report};
 pub use self::delivery::SessionEvent;
+pub use self::limits::{Limit, Limits, Refusals};
 pub use self::listener::{Words, serve};
+use self::pool::Pool;
 use self::registry::Registry;
 pub use self::submissions::{Senders, Submission, Submissions};
 pub use self::traffic::Traffic;
@@ -51,20 +57,29 @@ pub struct Hub {
     state: RwLock<State>,
     watches: Mutex<Watches>,
     registry: Mutex<Registry>,
+    pool: Arc<Pool>,
     draining: AtomicBool,
+    log_stalled: AtomicBool,
+    pub limits: Limits,
+    pub refusals: Refusals,
     pub submissions: Submissions,
     pub contact: Contact,
 }
 
 impl Hub {
     pub fn new(host: Arc<dyn Host>, config: ClientConfig) -> Self {
+        let limits = Limits::new(&config, host.memory_bytes_max());
         Self {
             state: RwLock::new(State::new(host.random())),
             host,
             config,
-            watches: Mutex::default(),
+            watches: Mutex::new(Watches::new(limits.watches)),
             registry: Mutex::default(),
+            pool: Arc::new(Pool::new(limits.buffer_bytes)),
             draining: AtomicBool::new(false),
+            log_stalled: AtomicBool::new(false),
+            limits,
+            refusals: Refusals::default(),
             submissions: Submissions::default(),
             contact: Contact::default(),
         }
@@ -94,6 +109,11 @@ impl Hub {
         self.wake_connections();
     }
 
+    /// While the log cannot be written, new connections would only pile up.
+    pub fn set_log_stalled(&self, is_stalled: bool) {
+        self.log_stalled.store(is_stalled, Ordering::SeqCst);
+    }
+
     pub fn connection_count(&self) -> usize {
         self.registry.lock().len()
     }
@@ -117,8 +137,8 @@ impl Hub {
         connections.iter().fold(past, |sum, connection| sum.plus(&connection.lock().traffic))
     }
 
-    pub fn refused_connections(&self) -> u64 {
-        self.registry.lock().refused
+    pub fn buffer_bytes(&self) -> usize {
+        self.pool.held()
     }
 
     pub fn watch_count(&self) -> usize {
@@ -128,6 +148,10 @@ impl Hub {
     /// Who watches the data of which path.
     pub fn data_watches(&self) -> Vec<(SessionId, Arc<[u8]>)> {
         self.watches.lock().data_watches()
+    }
+
+    fn takes_connections(&self) -> bool {
+        self.contact.is_serving() && !self.is_draining() && !self.log_stalled.load(Ordering::SeqCst)
     }
 
     fn is_draining(&self) -> bool {

@@ -16,7 +16,8 @@ use tokio::time::Instant;
 use super::Hub;
 use super::answer::Answerer;
 use super::connection::{Closed, Connection, Line, Pending, PendingKind};
-use super::socket::{ClientSocket, first_frame};
+use super::pool::UNIT_BYTES;
+use super::socket::{ClientSocket, READ_BYTES, first_frame};
 use crate::state::{Operation, SessionKey, State};
 use crate::wire::{OpCode, Read, Request};
 
@@ -74,16 +75,17 @@ impl<'a> Pipeline<'a> {
     /// Serves requests until the connection is to be closed.
     pub fn poll(&mut self, cx: &mut Context) -> Poll<Result<Infallible, Closed>> {
         loop {
-            let pause = self.turn(cx)?;
+            let (pause, input_room) = self.turn(cx)?;
             let sent = self.socket.unsent() > 0
                 && self.hub.contact.may_write()
                 && self.socket.poll_send(cx)?.is_ready();
-            let has_input_room =
-                pause == Pause::NeedsInput || self.socket.input().len() < BLOCKED_INPUT_BYTES_MAX;
-            let received =
-                has_input_room && !self.is_last_input() && self.socket.poll_receive(cx)?.is_ready();
-            // Where its pings cannot get through, a client shows that it lives by reading.
-            if (received && !self.socket.at_end) || (sent && !has_input_room) {
+            let received = input_room > 0
+                && !self.is_last_input()
+                && self.socket.poll_receive(input_room, cx)?.is_ready();
+            // Where its pings cannot get through, a client shows that it lives by reading, and it is
+            // not to blame if there is nothing to read.
+            let is_muted = input_room == 0 && (sent || self.socket.unsent() == 0);
+            if (received && !self.socket.at_end) || is_muted {
                 self.hub.contact.hear(self.session.id, &mut self.heard_in_round);
             }
             if pause == Pause::Yielding {
@@ -99,8 +101,9 @@ impl<'a> Pipeline<'a> {
         self.socket.at_end || self.hub.is_draining()
     }
 
-    /// Takes what requests it can, and collects what there is to send.
-    fn turn(&mut self, cx: &mut Context) -> Result<Pause, Closed> {
+    /// Takes what requests it can, and collects what there is to send. Also returns how many bytes
+    /// may be received.
+    fn turn(&mut self, cx: &mut Context) -> Result<(Pause, usize), Closed> {
         let mut line = self.connection.lock();
         let pause = match self.socket.input() {
             [] => Pause::NeedsInput,
@@ -112,9 +115,27 @@ impl<'a> Pipeline<'a> {
             line.close(if self.socket.at_end { Closed::HungUp } else { Closed::Stopping });
         }
         line.closed.map_or(Ok(()), Err)?;
+        let input_room = self.input_room(pause, &mut line);
         line.hand_over_output(self.socket);
         line.waker.get_or_insert_with(|| cx.waker().clone());
-        Ok(pause)
+        Ok((pause, input_room))
+    }
+
+    fn input_room(&mut self, pause: Pause, line: &mut Line) -> usize {
+        let received = self.socket.input().len();
+        if self.hub.pool.is_spent() {
+            // A frame that has been counted in full is finished, or no memory would come free.
+            let room = self.socket.expected.max(UNIT_BYTES - 1).saturating_sub(received);
+            if room == 0 {
+                line.share.wait();
+            }
+            room
+        } else if pause == Pause::NeedsInput {
+            self.socket.expect_first_frame();
+            READ_BYTES
+        } else {
+            BLOCKED_INPUT_BYTES_MAX.saturating_sub(received)
+        }
     }
 
     fn take_requests(&mut self, line: &mut MutexGuard<Line>) -> Pause {
@@ -165,6 +186,18 @@ impl<'a> Pipeline<'a> {
             if !has_room(line, self.socket.unsent()) {
                 return Ok(Pause::Blocked);
             }
+            // A write only moves from the input to the queue, but a read adds its reply.
+            let is_large_read = |state: &RwLockReadGuard<State>| {
+                !request.opcode.is_ok_and(OpCode::is_write)
+                    && queued_bytes(request, state).is_none_or(|bytes| bytes >= UNIT_BYTES)
+            };
+            if hub.pool.is_spent()
+                && (line.out.len() + self.socket.unsent() + line.queued_bytes >= UNIT_BYTES
+                    || burst.state.as_ref().is_some_and(is_large_read))
+            {
+                line.share.wait();
+                return Ok(Pause::Blocked);
+            }
 
             let pending =
                 |bytes, kind| Pending { xid: request.xid, since: burst.started, bytes, kind };
@@ -177,7 +210,8 @@ impl<'a> Pipeline<'a> {
                     Operation::Write { session, caller, opcode, body: request.body }
                         .encode(&mut burst.operations);
                     burst.writes += 1;
-                    line.enqueue(pending(frame.len(), PendingKind::Write));
+                    let bytes = frame.len() + caller.0.len();
+                    line.enqueue(pending(bytes, PendingKind::Write));
                 }
                 (_, None) => {
                     // The state comes first in the lock order. The line may change meanwhile.

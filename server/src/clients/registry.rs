@@ -17,7 +17,6 @@ pub struct Registry {
     by_session: HashMap<SessionId, Arc<Connection>>,
     per_address: HashMap<IpAddr, usize>,
     pub past_traffic: Traffic,
-    pub refused: u64,
 }
 
 #[derive(Debug, thiserror::Error)]

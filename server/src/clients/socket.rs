@@ -8,10 +8,11 @@ use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 use super::connection::Closed;
+use super::pool::UNIT_BYTES;
 use crate::host::Socket;
 use crate::wire::{OpCode, Request};
 
-const READ_BYTES: usize = 64 << 10;
+pub const READ_BYTES: usize = 64 << 10;
 /// An emptied buffer that has grown past this is given back.
 const BUFFER_BYTES_KEPT: usize = 8 << 10;
 /// The C client restores all its watches in one frame, so that one may be larger than others.
@@ -24,17 +25,30 @@ thread_local! {
 pub struct ClientSocket {
     socket: Socket,
     input: Vec<u8>,
+    /// The size of the frame at the start of the input, once the pool has room for all of it.
+    pub expected: usize,
     /// Bytes ever received.
     pub received: u64,
     /// Whether the client has shut its side.
     pub at_end: bool,
     output: Vec<u8>,
     sent: usize,
+    /// Set when a request has been taken, or all output has been sent.
+    pub has_progressed: bool,
 }
 
 impl ClientSocket {
     pub fn new(socket: Socket) -> Self {
-        Self { socket, input: Vec::new(), received: 0, at_end: false, output: Vec::new(), sent: 0 }
+        Self {
+            socket,
+            input: Vec::new(),
+            expected: 0,
+            received: 0,
+            at_end: false,
+            output: Vec::new(),
+            sent: 0,
+            has_progressed: false,
+        }
     }
 
     /// What has been received and not consumed.
@@ -43,14 +57,28 @@ impl ClientSocket {
     }
 
     pub fn consume(&mut self, bytes: usize) {
-        self.input.drain(..bytes);
-        release_if_large(&mut self.input);
+        if bytes > 0 {
+            (self.expected, self.has_progressed) = (0, true);
+            self.input.drain(..bytes);
+            self.input.shrink_to(READ_BYTES + 2 * self.input.len());
+            release_if_large(&mut self.input);
+        }
     }
 
-    /// Ready when bytes have come, or the end has.
-    pub fn poll_receive(&mut self, cx: &mut Context) -> Poll<Result<(), Closed>> {
+    /// The input must start with a frame whose size has been checked, or be too short to tell.
+    pub fn expect_first_frame(&mut self) {
+        let size = self.input.first_chunk().map(|size| u32::from_be_bytes(*size) as usize);
+        self.expected = size.map_or(0, |size| size_of::<i32>() + size);
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.input.len().max(self.expected) + self.output.len()
+    }
+
+    /// Ready when up to `bytes_max` have come, or the end has.
+    pub fn poll_receive(&mut self, bytes_max: usize, cx: &mut Context) -> Poll<Result<(), Closed>> {
         SCRATCH.with_borrow_mut(|scratch| {
-            let mut buffer = ReadBuf::new(scratch);
+            let mut buffer = ReadBuf::new(&mut scratch[..bytes_max.min(READ_BYTES)]);
             ready!(Pin::new(&mut self.socket).poll_read(cx, &mut buffer))
                 .map_err(|_| Closed::HungUp)?;
             self.at_end = buffer.filled().is_empty();
@@ -61,7 +89,7 @@ impl ClientSocket {
     }
 
     pub async fn receive_more(&mut self) -> Result<(), Closed> {
-        poll_fn(|cx| self.poll_receive(cx)).await?;
+        poll_fn(|cx| self.poll_receive(UNIT_BYTES, cx)).await?;
         if self.at_end { Err(Closed::HungUp) } else { Ok(()) }
     }
 
@@ -81,7 +109,7 @@ impl ClientSocket {
         let written = ready!(Pin::new(&mut self.socket).poll_write(cx, &self.output[self.sent..]));
         self.sent += written.ok().filter(|&bytes| bytes > 0).ok_or(Closed::HungUp)?;
         if self.unsent() == 0 {
-            self.sent = 0;
+            (self.sent, self.has_progressed) = (0, true);
             self.output.clear();
             release_if_large(&mut self.output);
         }
@@ -91,6 +119,7 @@ impl ClientSocket {
     /// Closing a socket with unread input resets it, which can discard what was sent last. So this
     /// shuts only our side, and waits for the client to shut its own.
     pub async fn linger(mut self) {
+        (self.input, self.output) = Default::default();
         if self.socket.shutdown().await.is_ok() {
             while !self.at_end && self.receive_more().await.is_ok() {
                 self.input.clear();

@@ -74,6 +74,9 @@ pub struct Watches {
     subtree_path_bytes_max: usize,
     watchers: HashMap<ConnectionId, Watcher>,
     count: usize,
+    /// Of all watchers, each of which may have half.
+    weight: usize,
+    weight_max: usize,
 }
 
 type Table = HashMap<Arc<[u8]>, BTreeMap<ConnectionId, Kinds>>;
@@ -82,9 +85,26 @@ struct Watcher {
     connection: Arc<Connection>,
     session: SessionId,
     paths: HashSet<Arc<[u8]>>,
+    weight: usize,
+}
+
+/// How many watches a connection's watches on this path count for.
+fn weight(path: &[u8]) -> usize {
+    1 + path.len() / 256
 }
 
 impl Watches {
+    pub fn new(weight_max: usize) -> Self {
+        Self { weight_max, ..Self::default() }
+    }
+
+    pub fn has_room(&self, connection: ConnectionId, path: &[u8]) -> bool {
+        let watcher = self.watchers.get(&connection);
+        let own = watcher.map_or(0, |watcher| watcher.weight);
+        (self.weight + weight(path) <= self.weight_max && own + weight(path) <= self.weight_max / 2)
+            || watcher.is_some_and(|watcher| watcher.paths.contains(path))
+    }
+
     /// `kind` is a single kind.
     pub fn add(
         &mut self,
@@ -104,8 +124,18 @@ impl Watches {
         let kinds = table.entry(path.clone()).or_default().entry(connection.id).or_default();
         self.count += usize::from(!kinds.intersects(kind));
         *kinds = kinds.or(kind);
-        let new = || Watcher { connection: connection.clone(), session, paths: HashSet::new() };
-        self.watchers.entry(connection.id).or_insert_with(new).paths.insert(path);
+        let new = || Watcher {
+            connection: connection.clone(),
+            session,
+            paths: HashSet::new(),
+            weight: 0,
+        };
+        let (watcher, added) =
+            (self.watchers.entry(connection.id).or_insert_with(new), weight(&path));
+        if watcher.paths.insert(path) {
+            watcher.weight += added;
+            self.weight += added;
+        }
     }
 
     pub fn holds(&self, connection: ConnectionId, path: &[u8], kinds: Kinds) -> bool {
@@ -131,14 +161,17 @@ impl Watches {
         }
         if !self.holds(connection, path, Kinds::ALL)
             && let Some(watcher) = self.watchers.get_mut(&connection)
+            && watcher.paths.remove(path)
         {
-            watcher.paths.remove(path);
+            watcher.weight -= weight(path);
+            self.weight -= weight(path);
         }
     }
 
     pub fn forget(&mut self, connection: ConnectionId) {
-        for path in self.watchers.remove(&connection).into_iter().flat_map(|watcher| watcher.paths)
-        {
+        let Some(watcher) = self.watchers.remove(&connection) else { return };
+        self.weight -= watcher.weight;
+        for path in watcher.paths {
             self.remove(connection, &path, Kinds::ALL);
         }
     }

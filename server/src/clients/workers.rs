@@ -36,6 +36,12 @@ impl Worker {
         (Self(worker), host.run(Thread::Clients, work))
     }
 
+    /// For a connection whose task is polled without being woken.
+    #[cfg(any(test, fuzzing))]
+    pub fn absent() -> Self {
+        Self(mpsc::unbounded_channel().0)
+    }
+
     pub fn run(&self, task: impl Future<Output = ()> + Send + 'static) {
         let _ = self.0.send(Job::Run(Box::pin(task)));
     }

@@ -155,6 +155,9 @@ fn clients(
         whitelist: whitelist(file),
         super_digest: super_digest(file)?,
         threads: file.get("paddock.clientThreads", value::number(1..=256))?,
+        data_bytes_max: file.get("paddock.maxDataMb", value::mebibytes)?,
+        buffer_bytes_max: file.get("paddock.maxBufferMb", value::mebibytes)?,
+        watches_max: file.get("paddock.maxWatches", value::number(2..=u32::MAX as usize))?,
     })
 }
 

@@ -4,6 +4,8 @@
 //! know, and `leftovers` judges the rest: harmless, unknown, or a reason not to start.
 
 mod error;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod leftovers;
 mod load;
 mod member_spec;

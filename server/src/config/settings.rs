@@ -48,6 +48,12 @@ pub struct ClientConfig {
     pub super_digest: Option<String>,
     /// `paddock.clientThreads`. By default it follows the CPUs that the process may use.
     pub threads: Option<usize>,
+    /// `paddock.maxDataMb`. By default this and the next two follow the process's memory.
+    pub data_bytes_max: Option<u64>,
+    /// `paddock.maxBufferMb`.
+    pub buffer_bytes_max: Option<u64>,
+    /// `paddock.maxWatches`.
+    pub watches_max: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

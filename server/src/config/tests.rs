@@ -55,6 +55,9 @@ fn a_minimal_file_gets_zookeepers_defaults() {
             whitelist: Whitelist::Only([].into()),
             super_digest: None,
             threads: None,
+            data_bytes_max: None,
+            buffer_bytes_max: None,
+            watches_max: None,
         },
         ensemble: EnsembleConfig {
             members: [].into(),

@@ -46,6 +46,12 @@ pub fn millis(range: RangeInclusive<u64>) -> impl Fn(&str) -> Result<Duration, I
     }
 }
 
+/// Returns bytes.
+pub fn mebibytes(text: &str) -> Result<u64, Invalid> {
+    let count = number(1..=u64::from(u32::MAX))(text);
+    count.map(|count| count << 20).map_err(|error| Invalid::new(format!("{error} (MiB)")))
+}
+
 /// A port to listen on, where 0 lets the system choose.
 pub fn listen_port(text: &str) -> Result<u16, Invalid> {
     number(0..=u16::MAX)(text)

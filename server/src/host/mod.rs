@@ -5,6 +5,7 @@
 
 mod os;
 mod os_disk;
+mod os_memory;
 
 use std::io;
 use std::net::SocketAddr;
@@ -25,6 +26,7 @@ pub trait Host: Send + Sync {
     /// Fit for passwords.
     fn random(&self) -> u64;
     fn cpus(&self) -> usize;
+    fn memory_bytes_max(&self) -> u64;
     /// Files and sockets together.
     fn open_files_max(&self) -> usize;
     fn disk(&self) -> Arc<dyn Disk>;

@@ -31,6 +31,10 @@ impl Host for Os {
         std::thread::available_parallelism().map_or(1, usize::from)
     }
 
+    fn memory_bytes_max(&self) -> u64 {
+        super::os_memory::bytes_max()
+    }
+
     fn open_files_max(&self) -> usize {
         let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
         limit.unwrap_or(u64::MAX).min(1 << 28) as usize
@@ -66,8 +70,9 @@ impl Host for Os {
         let name = format!("{thread:?}").to_lowercase();
         let run = move || {
             let mut runtime = tokio::runtime::Builder::new_current_thread();
+            runtime.enable_time();
             match thread {
-                Thread::Clients | Thread::Admin => drop(runtime.enable_all()),
+                Thread::Clients | Thread::Admin => drop(runtime.enable_io()),
                 Thread::Log => {}
                 Thread::Background => yield_to_other_threads(),
             }

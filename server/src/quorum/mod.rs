@@ -5,6 +5,8 @@
 mod formation;
 mod formats;
 mod forwarder;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod leader;
 mod pacer;
 mod peers;
@@ -26,16 +28,17 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
 use self::forwarder::InFlight;
-use self::leader::{Deadlines, Roll};
+use self::leader::{Checkpoint, Deadlines, Roll};
 use self::pacer::Voting;
 use self::peers::Peers;
 use self::raft::{LogStore, Machine, Network, NodeId, Raft, Shelf, Types};
+use self::reporter::REPORT_INTERVAL;
 use self::seat::Seat;
-use crate::clients::Hub;
+use crate::clients::{Closed, Hub};
 use crate::config::Config;
 use crate::host::{Host, Listener};
 use crate::metrics::Metrics;
-use crate::storage::{Loaded, Log, Storage};
+use crate::storage::{Loaded, Log, Room, Storage};
 
 const HAND_OFF_TIME_MAX: Duration = Duration::from_millis(500);
 
@@ -46,8 +49,12 @@ pub enum Fatal {
     Disk(#[from] io::Error),
     #[error("consensus has stopped: {0}")]
     Consensus(String),
-    #[error("this member's data cannot be trusted: {0}")]
-    Untrusted(String),
+    #[error("this member's data cannot be trusted: {reason}")]
+    Untrusted {
+        reason: String,
+        /// Whether its next start sets the data aside, for the leader to refill it.
+        is_refillable: bool,
+    },
 }
 
 impl From<openraft::errors::Fatal<Types>> for Fatal {
@@ -82,11 +89,15 @@ struct Local {
     metrics: Metrics,
     seat: Arc<Seat>,
     peers: Arc<Peers>,
-    shelf: Shelf,
+    room: Room,
+    shelf: Arc<Shelf>,
     in_flight: InFlight,
     deadlines: Deadlines,
     applied_entries: watch::Sender<u64>,
+    checkpoint: Mutex<Option<Checkpoint>>,
     votes: watch::Sender<Voting>,
+    /// Why its data cannot be trusted.
+    condemnation: watch::Sender<Option<String>>,
     fatal: mpsc::UnboundedSender<Fatal>,
 }
 
@@ -117,7 +128,8 @@ impl Quorum {
         tasks.spawn(async move { Err(log_task.await.into()) });
         tasks.spawn(async move { Err(fatals.recv().await.expect("the member holds a sender")) });
 
-        let shelf = Shelf::new(snapshots, config.storage.clone());
+        let (room, shelf) =
+            (directory.room.clone(), Arc::new(Shelf::new(snapshots, config.storage.clone())));
         if let Some(Loaded { snapshot, state }) = newest_snapshot {
             shelf.shelve(
                 formats::decode_label(snapshot.label.clone()).map_err(io::Error::from)?,
@@ -133,7 +145,7 @@ impl Quorum {
             .members
             .iter()
             .for_each(|(&id, spec)| peers.addresses.learn(id, &spec.peer));
-        let (deadlines, applied_entries, votes) = Default::default();
+        let (deadlines, applied_entries, checkpoint, votes, condemnation) = Default::default();
         let local = Arc::new(Local {
             host,
             config,
@@ -141,16 +153,20 @@ impl Quorum {
             metrics,
             seat,
             peers,
+            room,
             shelf,
             in_flight,
             deadlines,
             applied_entries,
+            checkpoint,
             votes,
+            condemnation,
             fatal,
         });
 
-        let (network, machine) = (Network::new(local.peers.clone()), Machine::new(local.clone()));
-        let store = LogStore { log: log.clone(), votes: local.votes.clone() };
+        let (network, machine) =
+            (Network::new(local.peers.clone(), local.shelf.clone()), Machine::new(local.clone()));
+        let store = LogStore { log: log.clone(), local: local.clone() };
         let raft = Raft::new(local.seat.id, raft::config(), network, store, machine);
         let raft = raft::Runtime::scope(local.host.random(), raft).await;
         let quorum = Arc::new(Self {
@@ -178,7 +194,9 @@ impl Quorum {
             forward_writes,
             keep_contact,
             lead,
-            keep_snapshots
+            keep_snapshots,
+            mind_the_room,
+            stop_if_condemned
         );
         if let Some(listener) = peer_port {
             tasks.spawn(peers::serve(quorum.clone(), listener));
@@ -189,12 +207,17 @@ impl Quorum {
     /// Turns unready, and hands leadership off if it has it.
     pub async fn stand_down(&self) {
         self.stopping.store(true, Ordering::SeqCst);
+        self.hand_off().await;
+    }
+
+    /// It does nothing unless this member leads and another is fit to.
+    async fn hand_off(&self) {
         let Some(term) = self.own_term() else { return };
         let (me, lags) = (self.local.seat.id, self.lags());
         let voters: Vec<_> = self.committed_membership().voter_ids().collect();
         let candidates = voters.into_iter().filter(|&id| id != me).filter_map(|id| {
             let is_behind = !is_caught_up(*lags.get(&id)?);
-            Some((is_behind, std::cmp::Reverse(self.roll.last_heard_staying(id)?), id))
+            Some((is_behind, std::cmp::Reverse(self.roll.last_heard_fit(id)?), id))
         });
         let Some((.., heir)) = candidates.min() else { return };
         tracing::info!(heir = heir.member, "handing leadership off");
@@ -204,10 +227,6 @@ impl Quorum {
                 leaders.wait_for(|leader| leader.is_some_and(|leader| leader.term > term));
             let _ = timeout(HAND_OFF_TIME_MAX, succeeded).await;
         }
-    }
-
-    pub async fn shut_down(&self) {
-        let _ = self.raft.shutdown().await;
     }
 
     fn is_stopping(&self) -> bool {
@@ -270,15 +289,48 @@ impl Quorum {
     async fn keep_snapshots(&self) -> Result<Infallible, Fatal> {
         self.local.shelf.keep(&*self.local.host, &self.raft, &self.log).await
     }
+
+    async fn mind_the_room(&self) -> Result<Infallible, Fatal> {
+        let (room, mut changes) = (&self.local.room, self.local.room.changes());
+        loop {
+            self.local.hub.set_log_stalled(room.is_log_stalled());
+            if room.is_short() {
+                self.hand_off().await;
+                let _ = timeout(REPORT_INTERVAL, changes.changed()).await;
+            } else {
+                let _ = changes.changed().await;
+            }
+        }
+    }
+
+    /// What needs the log is refused while that waits for room, or it would pile up in memory.
+    fn require_room(&self) -> io::Result<()> {
+        match self.local.room.is_log_stalled() {
+            true => Err(io::Error::new(io::ErrorKind::StorageFull, "its disk is full")),
+            false => Ok(()),
+        }
+    }
+
+    async fn stop_if_condemned(&self) -> Result<Infallible, Fatal> {
+        let mut condemnation = self.local.condemnation.subscribe();
+        let reason = condemnation.wait_for(Option::is_some).await.ok().and_then(|why| why.clone());
+        let is_refillable = self.local.can_be_spared() && self.local.seat.condemn().await.is_ok();
+        Err(Fatal::Untrusted { reason: reason.expect("the member holds a sender"), is_refillable })
+    }
 }
 
 impl Local {
-    /// Stops the member. If the others can refill it, its next start sets its data aside.
-    async fn condemn(&self, mut reason: String) {
-        if self.config.ensemble.can_spare(self.seat.id.member) && self.seat.condemn().await.is_ok()
-        {
-            reason += "; start it again, and it will be refilled from the leader";
-        }
-        let _ = self.fatal.send(Fatal::Untrusted(reason));
+    /// Closes the member's clients at once, and soon stops it.
+    fn condemn(&self, reason: String) {
+        self.condemnation.send_replace(Some(reason));
+        self.hub.stop_serving(Closed::NotServing);
+    }
+
+    fn is_condemned(&self) -> bool {
+        self.condemnation.borrow().is_some()
+    }
+
+    fn can_be_spared(&self) -> bool {
+        self.config.ensemble.can_spare(self.seat.id.member)
     }
 }

@@ -15,7 +15,7 @@ use super::peers::messages::{Announcement, Report, Request, Response};
 use super::peers::within;
 use super::{Fatal, Leader, Quorum};
 use crate::clients::{self, Closed};
-use crate::state::FEATURE_LEVEL;
+use crate::state::{Agreement, FEATURE_LEVEL};
 use crate::wire::Malformed;
 
 /// A constant, so that no two members can disagree on it. It outlasts an election.
@@ -49,6 +49,7 @@ impl Quorum {
         Announcement {
             feature_level: FEATURE_LEVEL,
             policy_bits: config.policy.bits(),
+            data_bytes_max: self.local.hub.limits.data_bytes,
             members: config
                 .ensemble
                 .members
@@ -88,7 +89,8 @@ impl Reporter<'_> {
             let report = Report {
                 term: leader.term,
                 sessions_heard: self.unconfirmed.heard.iter().map(|session| session.0).collect(),
-                is_stopping: self.quorum.is_stopping(),
+                is_unfit_to_lead: self.quorum.is_stopping() || local.room.is_short(),
+                checkpoint: *local.checkpoint.lock(),
                 announcement: announcement.clone(),
             };
             let is_caught_up = match within(LEASE / 2, self.send(leader, report)).await {
@@ -104,7 +106,10 @@ impl Reporter<'_> {
                     false
                 }
             };
-            if is_caught_up && (local.hub.contact.is_serving() || self.may_start_serving().await) {
+            if is_caught_up
+                && !local.is_condemned()
+                && (local.hub.contact.is_serving() || self.may_start_serving())
+            {
                 local.hub.confirm(std::mem::take(&mut self.unconfirmed), sent + LEASE);
                 self.quorum.confirmed.send_replace(sent);
                 let _ = timeout_at(sent + REPORT_INTERVAL, local.hub.contact.sync_wanted()).await;
@@ -116,38 +121,38 @@ impl Reporter<'_> {
 
     async fn send(&self, leader: Leader, report: Report) -> io::Result<u64> {
         let local = &self.quorum.local;
-        if leader.id == local.seat.id {
-            return self.quorum.take_report(leader.id, report).await;
-        }
-        match local.peers.call(leader.id, Request::Report(report)).await? {
+        let response = match leader.id == local.seat.id {
+            true => self.quorum.take_report(leader.id, report).await?,
+            false => local.peers.call(leader.id, Request::Report(report)).await?,
+        };
+        match response {
             Response::Committed(entries) => Ok(entries),
+            Response::Outvoted(index) => {
+                local.condemn(format!("its state at entry {index} differs from most voters'"));
+                Err(io::Error::other("this member is outvoted"))
+            }
             _ => Err(Malformed.into()),
         }
     }
 
     /// Asked only when the member has just shown itself to be up to date.
-    async fn may_start_serving(&mut self) -> bool {
+    fn may_start_serving(&mut self) -> bool {
         let local = &self.quorum.local;
-        let (level, policy, last_batch) = {
+        let (Agreement { feature_level, policy, .. }, last_batch) = {
             let state = local.hub.state();
-            (
-                state.feature_level(),
-                state.policy(),
-                state.last_batch_from(local.seat.id.incarnation),
-            )
+            (state.agreement(), state.last_batch_from(local.seat.id.incarnation))
         };
         // This boot has sent nothing yet, so these would be taken for its batches.
         if self.first_caught_up.is_none()
             && last_batch.is_some_and(|last| last.boot >= local.seat.boot)
         {
             local
-                .condemn("it is an old copy: the log holds writes from a later start of it".into())
-                .await;
+                .condemn("it is an old copy: the log holds writes from a later start of it".into());
             return false;
         }
         let since = *self.first_caught_up.get_or_insert_with(Instant::now);
         let is_settled =
-            level > 0 && (policy == local.config.policy || since.elapsed() > SETTLING_TIME);
+            feature_level > 0 && (policy == local.config.policy || since.elapsed() > SETTLING_TIME);
         let may =
             is_settled && self.quorum.own_role().is_some_and(|role| role != MemberRole::Learner);
         if may {

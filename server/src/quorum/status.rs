@@ -6,8 +6,8 @@ use openraft::LogIdOptionExt;
 use openraft::async_runtime::WatchReceiver;
 use paddock_admin_api::{Member, MemberRole, Role, Status};
 
-use super::Quorum;
 use super::raft::{Membership, NodeId};
+use super::{Leader, Quorum};
 
 impl Quorum {
     pub fn status(&self) -> Status {
@@ -26,7 +26,7 @@ impl Quorum {
             .collect();
         let (zxid, digest, feature_level) = {
             let state = local.hub.state();
-            (state.zxid().0, state.totals().digest, state.feature_level())
+            (state.zxid().0, state.totals().digest, state.agreement().feature_level)
         };
         let reason = self.why_not_ready();
         Status {
@@ -36,11 +36,12 @@ impl Quorum {
             role: self.role(),
             ready: reason.is_none(),
             reason,
-            leader: self.leader.borrow().map(|leader| leader.id.member),
+            leader: self.known_leader().map(|leader| leader.id.member),
             zxid,
             digest: format!("{digest:016x}"),
             feature_level,
             members,
+            alarms: Vec::new(),
             pending_settings: if feature_level > 0 {
                 self.pending_settings(&membership)
             } else {
@@ -54,8 +55,14 @@ impl Quorum {
         (self.local.shelf.snapshots.bytes(), self.log.bytes())
     }
 
+    /// Consensus stands still while it cannot store a vote, and so does its idea of who leads.
+    fn known_leader(&self) -> Option<Leader> {
+        let is_current = !self.local.room.is_log_stalled() || self.local.hub.contact.is_serving();
+        self.leader.borrow().filter(|_| is_current)
+    }
+
     fn role(&self) -> Role {
-        match (self.own_role(), *self.leader.borrow()) {
+        match (self.own_role(), self.known_leader()) {
             (_, Some(leader)) if leader.id == self.local.seat.id => Role::Leader,
             (Some(MemberRole::Voter), Some(_)) => Role::Follower,
             (Some(MemberRole::Voter), None) => Role::Electing,
@@ -92,7 +99,7 @@ impl Quorum {
 
     pub(super) fn pending_settings(&self, membership: &Membership) -> Vec<String> {
         let config = &self.local.config;
-        let in_effect = self.local.hub.state().policy().settings();
+        let in_effect = self.local.hub.state().agreement().policy.settings();
         let differing = config
             .policy
             .settings()

@@ -44,6 +44,11 @@ impl Acl {
         AclList::decode(&mut Reader::new(&self.0.encoded)).expect("only whole lists are stored")
     }
 
+    /// Of the list, in bytes.
+    pub(super) fn size(&self) -> usize {
+        self.0.encoded.len()
+    }
+
     pub(super) fn checksum(&self) -> u32 {
         self.0.checksum
     }

@@ -9,6 +9,16 @@ use crate::wire::EventKind;
 pub struct Changes {
     paths: Vec<u8>,
     items: Vec<(EventKind, Range<usize>, Acl)>,
+    /// The limit of the server's own for which the operation was refused.
+    pub excess: Option<Excess>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Excess {
+    #[error("the data has reached its limit of {} MiB (paddock.maxDataMb, or a voter's memory)", .limit >> 20)]
+    Data { limit: u64 },
+    #[error("the session's ephemerals have reached their limit of {} MiB of paths", .limit >> 20)]
+    Ephemerals { limit: u64 },
 }
 
 #[derive(Clone, Copy, Debug)]

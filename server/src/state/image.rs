@@ -1,6 +1,7 @@
 //! The state as a sequence of chunks, for snapshots. This is a stored format.
 //!
 //! A chunk holds whole records, each after a tag. An ACL comes before the first node that has it.
+//! Nodes are numbered by their order, with no gaps, and name their parents by that number.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,7 @@ use hashbrown::HashMap;
 use super::acl::AclTable;
 use super::sessions::Sessions;
 use super::tree::{Meta, Node, Slot, Slots};
-use super::{Acl, Origin, Policy, Session, SessionId, SessionKey, Stamp, State, Zxid};
+use super::{Acl, Agreement, Origin, Session, SessionId, SessionKey, Stamp, State, Zxid};
 use crate::wire::{AclList, Malformed, Reader, Writer};
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -26,8 +27,7 @@ const NODE: u8 = 5;
 pub struct Image {
     pub(super) zxid: Zxid,
     pub(super) term: u64,
-    pub(super) feature_level: u32,
-    pub(super) policy: Policy,
+    pub(super) agreement: Agreement,
     pub(super) digest: u64,
     pub(super) streams: BTreeMap<u64, Origin>,
     pub(super) sessions: Sessions,
@@ -38,20 +38,20 @@ impl Image {
     pub fn chunks(&self) -> impl Iterator<Item = Vec<u8>> + Send {
         let mut head = Some(self.head());
         let (mut sessions, mut nodes) = (self.sessions.live.values(), self.slots.nodes());
-        let mut acl_numbers = HashMap::new();
+        let (node_numbers, mut acl_numbers) = (self.slots.ranks(), HashMap::new());
         std::iter::from_fn(move || {
             let mut out = head.take().unwrap_or_default();
             while out.len() < CHUNK_BYTES {
                 if let Some(session) = sessions.next() {
                     encode_session(session, &mut out);
-                } else if let Some((slot, node)) = nodes.next() {
+                } else if let Some((_, node)) = nodes.next() {
                     let (acl, next_number) = (&node.meta().acl, acl_numbers.len() as u32);
                     let acl_number = *acl_numbers.entry(acl.address()).or_insert_with(|| {
                         out.put_u8(ACL);
                         out.put_slice(acl.list().bytes());
                         next_number
                     });
-                    encode_node(slot, node, acl_number, &mut out);
+                    encode_node(node, node_numbers[node.parent().0 as usize], acl_number, &mut out);
                 } else {
                     break;
                 }
@@ -62,8 +62,7 @@ impl Image {
 
     fn head(&self) -> Vec<u8> {
         let mut out = vec![HEAD];
-        out.put_u32(self.feature_level);
-        out.put_u32(self.policy.bits());
+        self.agreement.encode(&mut out);
         for field in [self.zxid.0, self.term, self.digest, self.sessions.last_id] {
             out.put_u64(field);
         }
@@ -83,11 +82,10 @@ fn encode_session(session: &Session, out: &mut Vec<u8>) {
     out.put_slice(&session.password);
 }
 
-fn encode_node(slot: Slot, node: &Node, acl_number: u32, out: &mut Vec<u8>) {
+fn encode_node(node: &Node, parent_number: u32, acl_number: u32, out: &mut Vec<u8>) {
     let meta = node.meta();
     out.put_u8(NODE);
-    out.put_u32(slot.0);
-    out.put_u32(node.parent().0);
+    out.put_u32(parent_number);
     out.put_buffer(node.name());
     out.put_nullable(node.data());
     for stamp in [meta.created, meta.modified] {
@@ -108,6 +106,7 @@ pub struct Loader {
     image: Image,
     table: AclTable,
     acls: Vec<Acl>,
+    nodes: u32,
 }
 
 impl Loader {
@@ -131,7 +130,7 @@ impl Loader {
 
     /// The level of the image, which is known from its first chunk on.
     pub fn feature_level(&self) -> u32 {
-        self.image.feature_level
+        self.image.agreement.feature_level
     }
 
     /// Fails unless the nodes add up to the digest that the image was taken with.
@@ -143,8 +142,7 @@ impl Loader {
 
     fn head(&mut self, reader: &mut Reader) -> Result<(), Malformed> {
         let image = &mut self.image;
-        image.feature_level = reader.unsigned_int()?;
-        image.policy = Policy::from_bits(reader.unsigned_int()?);
+        image.agreement = Agreement::decode(reader)?;
         for field in
             [&mut image.zxid.0, &mut image.term, &mut image.digest, &mut image.sessions.last_id]
         {
@@ -166,7 +164,7 @@ impl Loader {
         let stamp = |reader: &mut Reader| {
             Ok(Stamp { zxid: Zxid(reader.unsigned()?), time_ms: reader.long()? })
         };
-        let (slot, parent) = (Slot(reader.unsigned_int()?), Slot(reader.unsigned_int()?));
+        let parent = Slot(reader.unsigned_int()?);
         let (name, data) = (reader.buffer()?, reader.nullable()?);
         let meta = Meta {
             created: stamp(reader)?,
@@ -178,7 +176,8 @@ impl Loader {
             owner: reader.unsigned()?,
             acl: self.acls.get(reader.unsigned_int()? as usize).ok_or(Malformed)?.clone(),
         };
-        *self.image.slots.entry(slot) = Some(Node::new(parent, name, data, meta));
+        *self.image.slots.entry(Slot(self.nodes)) = Some(Node::new(parent, name, data, meta));
+        self.nodes += 1;
         Ok(())
     }
 }

@@ -4,7 +4,13 @@
 //! setting. So members that apply the same log hold the same state and assign the same zxids.
 
 mod acl;
+mod agreement;
 mod changes;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod examples;
+mod first_values;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod identity;
 mod image;
 mod operation;
@@ -22,7 +28,9 @@ use std::collections::BTreeMap;
 
 use self::acl::AclTable;
 pub use self::acl::{Acl, Permission};
-pub use self::changes::{Change, Changes};
+pub use self::agreement::Agreement;
+pub use self::changes::{Change, Changes, Excess};
+pub use self::first_values::FirstValues;
 pub use self::identity::{Caller, Identity, user_of};
 pub use self::image::{Image, Loader};
 pub use self::operation::{Batch, Operation, Origin};
@@ -82,9 +90,7 @@ pub struct State {
     zxid: Zxid,
     /// The consensus term of the last entry.
     term: u64,
-    /// 0 until the first leader has configured the ensemble.
-    feature_level: u32,
-    policy: Policy,
+    agreement: Agreement,
 }
 
 impl State {
@@ -110,19 +116,18 @@ impl State {
     }
 
     fn from_image(image: Image, acls: AclTable, seed: u64) -> Result<Self, Malformed> {
-        let Image { zxid, term, feature_level, policy, digest: _, streams, sessions, slots } =
-            image;
+        let Image { zxid, term, agreement, digest: _, streams, sessions, slots } = image;
         let tree = Tree::new(slots, seed)?;
         let quota_root = tree.find(quota::ROOT).ok_or(Malformed)?;
-        Ok(Self { tree, quota_root, acls, sessions, streams, zxid, term, feature_level, policy })
+        tree.find(CONFIG).ok_or(Malformed)?;
+        Ok(Self { tree, quota_root, acls, sessions, streams, zxid, term, agreement })
     }
 
     pub fn image(&self) -> Image {
         Image {
             zxid: self.zxid,
             term: self.term,
-            feature_level: self.feature_level,
-            policy: self.policy,
+            agreement: self.agreement,
             digest: self.totals().digest,
             streams: self.streams.clone(),
             sessions: self.sessions.clone(),
@@ -134,12 +139,15 @@ impl State {
         self.zxid
     }
 
-    pub fn policy(&self) -> Policy {
-        self.policy
+    pub fn agreement(&self) -> Agreement {
+        self.agreement
     }
 
-    pub fn feature_level(&self) -> u32 {
-        self.feature_level
+    /// Equal on all members that have applied the same entries.
+    pub fn digest(&self) -> u64 {
+        let (sessions, tree) = (&self.sessions, self.totals().digest);
+        let fields = [self.zxid.0, tree, sessions.last_id, sessions.live.len() as u64];
+        xxhash_rust::xxh3::xxh3_64(fields.map(u64::to_le_bytes).as_flattened())
     }
 
     pub fn totals(&self) -> Totals {
@@ -178,7 +186,8 @@ impl State {
     pub fn enter_term(&mut self, term: u64) {
         if term != self.term {
             self.term = term;
-            self.zxid = Zxid(((self.zxid.0 >> 32) + 1) << 32);
+            let epoch = (self.zxid.0 >> 32) + 1;
+            self.zxid = Zxid(epoch << 32 | u64::from(FirstValues::get().zxid_counter));
         }
     }
 
@@ -204,6 +213,7 @@ impl State {
         changes: &mut Changes,
     ) -> Outcome<'a> {
         changes.clear();
+        changes.excess = None;
         match operation {
             Operation::Write { session, .. } | Operation::ExpireSession(session)
                 if !self.sessions.is_current(session) =>
@@ -251,9 +261,9 @@ impl State {
                 }
                 Outcome::Done
             }
-            Operation::Configure { feature_level, policy } => {
-                self.feature_level = feature_level.max(self.feature_level);
-                self.policy = policy;
+            Operation::Configure(agreement) => {
+                let feature_level = agreement.feature_level.max(self.agreement.feature_level);
+                self.agreement = Agreement { feature_level, ..agreement };
                 Outcome::Done
             }
             Operation::PublishConfig(text) => {
@@ -278,7 +288,7 @@ impl State {
     }
 
     fn authorize(&self, slot: Slot, wanted: Permission, caller: Caller) -> Result<(), ErrorCode> {
-        self.policy.authorize(caller, wanted, &self.tree[slot].meta().acl)
+        self.agreement.policy.authorize(caller, wanted, &self.tree[slot].meta().acl)
     }
 
     fn config_slot(&self) -> Slot {

@@ -2,7 +2,7 @@
 
 use bytes::BufMut;
 
-use super::{Caller, Policy, SessionId, SessionKey};
+use super::{Agreement, Caller, SessionId, SessionKey};
 use crate::wire::{Malformed, OpCode, Password, Reader, Writer};
 
 /// The body of one log entry: the writes of many clients, or the leader's own.
@@ -92,10 +92,7 @@ pub enum Operation<'a> {
         path: &'a [u8],
         never_used_ms: Option<u64>,
     },
-    Configure {
-        feature_level: u32,
-        policy: Policy,
-    },
+    Configure(Agreement),
     /// Sets the text of `/zookeeper/config`.
     PublishConfig(&'a [u8]),
 }
@@ -137,10 +134,9 @@ impl<'a> Operation<'a> {
                 out.put_buffer(path);
                 out.put_u64(never_used_ms.unwrap_or(0));
             }
-            Self::Configure { feature_level, policy } => {
+            Self::Configure(agreement) => {
                 out.put_u8(Self::CONFIGURE);
-                out.put_u32(feature_level);
-                out.put_u32(policy.bits());
+                agreement.encode(out);
             }
             Self::PublishConfig(text) => {
                 out.put_u8(Self::PUBLISH_CONFIG);
@@ -172,10 +168,7 @@ impl<'a> Operation<'a> {
                 path: reader.buffer()?,
                 never_used_ms: Some(reader.unsigned()?).filter(|&ms| ms > 0),
             },
-            [Self::CONFIGURE] => Self::Configure {
-                feature_level: reader.unsigned_int()?,
-                policy: Policy::from_bits(reader.unsigned_int()?),
-            },
+            [Self::CONFIGURE] => Self::Configure(Agreement::decode(reader)?),
             [Self::PUBLISH_CONFIG] => Self::PublishConfig(reader.buffer()?),
             _ => return Err(Malformed),
         })

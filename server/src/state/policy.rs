@@ -23,7 +23,7 @@ impl Policy {
         self.settings().iter().rev().fold(0, |bits, &(_, on)| bits << 1 | u32::from(on))
     }
 
-    pub fn from_bits(bits: u32) -> Self {
+    pub const fn from_bits(bits: u32) -> Self {
         Self { skip_acl: bits & 1 != 0, enforce_quota: bits & 2 != 0, ttl_nodes: bits & 4 != 0 }
     }
 

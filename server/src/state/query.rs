@@ -7,10 +7,6 @@ use super::tree::Slot;
 use super::{Caller, Permission, SessionId, State};
 use crate::wire::{AclEntry, ErrorCode, Lookup, MultiHeader, OpCode, Stat, Writer};
 
-/// A multiRead names a megabyte in twenty bytes, so its reply needs a limit of its own. Items past
-/// it fail.
-const MULTI_REPLY_BYTES_MAX: usize = 64 << 20;
-
 impl State {
     pub fn look_up(
         &self,
@@ -44,9 +40,15 @@ impl State {
         Ok(())
     }
 
-    /// The items succeed or fail one by one.
-    pub fn look_up_many(&self, items: &[(Lookup, &[u8])], caller: Caller, out: &mut Vec<u8>) {
-        let limit = out.len() + MULTI_REPLY_BYTES_MAX;
+    /// The items succeed or fail one by one, and fail once the reply has reached `bytes_max`.
+    pub fn look_up_many(
+        &self,
+        items: &[(Lookup, &[u8])],
+        caller: Caller,
+        bytes_max: usize,
+        out: &mut Vec<u8>,
+    ) {
+        let limit = out.len() + bytes_max;
         for &(lookup, path) in items {
             let start = out.len();
             let opcode = if lookup == Lookup::Data { OpCode::GetData } else { OpCode::GetChildren };
@@ -70,7 +72,7 @@ impl State {
         tree.find(path).map_or(0, |slot| match lookup {
             Lookup::Exists => 0,
             Lookup::Data => tree[slot].data_length(),
-            Lookup::Acl => tree[slot].meta().acl.list().bytes().len(),
+            Lookup::Acl => tree[slot].meta().acl.size(),
             Lookup::Children | Lookup::ChildrenAndStat => CHILD_BYTES * tree.children(slot).len(),
             Lookup::DescendantCount => CHILD_BYTES * tree.totals().nodes as usize,
         })

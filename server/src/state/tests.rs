@@ -1,59 +1,12 @@
 //! What the comparison with ZooKeeper cannot reach: time, overflow, resending and snapshots.
 
-use bytes::BufMut;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::examples::{Sent, create, delete, multi, set};
+use super::fuzzing::reloaded;
 use super::*;
-use crate::wire::{EventKind, Lookup, MultiHeader, OpCode, Writer};
-
-/// An opcode and a body.
-type Sent = (OpCode, Vec<u8>);
-
-fn request(opcode: OpCode, path: &str, rest: impl FnOnce(&mut Vec<u8>)) -> Sent {
-    let mut body = Vec::new();
-    body.put_buffer(path);
-    rest(&mut body);
-    (opcode, body)
-}
-
-/// TTL nodes live for a second.
-fn create(path: &str, flags: i32, data: &[u8]) -> Sent {
-    let opcode = match flags {
-        4 => OpCode::CreateContainer,
-        5 | 6 => OpCode::CreateTtl,
-        _ => OpCode::Create,
-    };
-    request(opcode, path, |body| {
-        body.put_buffer(data);
-        body.put_slice(AclList::OPEN.bytes());
-        body.put_i32(flags);
-        if opcode == OpCode::CreateTtl {
-            body.put_i64(1000);
-        }
-    })
-}
-
-fn set(path: &str, data: &[u8]) -> Sent {
-    request(OpCode::SetData, path, |body| {
-        body.put_buffer(data);
-        body.put_i32(-1);
-    })
-}
-
-fn delete(path: &str) -> Sent {
-    request(OpCode::Delete, path, |body| body.put_i32(-1))
-}
-
-fn multi(items: impl IntoIterator<Item = Sent>) -> Sent {
-    let mut body = Vec::new();
-    for (opcode, item) in items {
-        MultiHeader::success(opcode, &mut body);
-        body.extend(item);
-    }
-    MultiHeader::end(&mut body);
-    (OpCode::Multi, body)
-}
+use crate::wire::{EventKind, Lookup, OpCode};
 
 /// A state with one session.
 struct Member {
@@ -69,7 +22,11 @@ impl Member {
         let mut member =
             Self { state: State::new(seed), session, time_ms: 1, changes: Changes::default() };
         let policy = Policy { ttl_nodes: true, enforce_quota: true, skip_acl: false };
-        member.apply(Operation::Configure { feature_level: 1, policy });
+        member.apply(Operation::Configure(Agreement {
+            feature_level: 1,
+            policy,
+            data_bytes_max: 1 << 30,
+        }));
         member.open_session();
         member
     }
@@ -120,12 +77,6 @@ impl Member {
         let slot = self.state.tree.find(path.as_bytes()).unwrap();
         self.state.tree.update(slot, |node| node.edit_meta(edit));
     }
-}
-
-fn reloaded(image: &Image, seed: u64) -> State {
-    let mut loader = Loader::default();
-    image.chunks().for_each(|chunk| loader.feed(&chunk).unwrap());
-    loader.finish(seed).unwrap()
 }
 
 /// Each node's path, and all that a client could read of it.
@@ -250,14 +201,37 @@ fn a_version_wraps_as_javas_int_does() {
 }
 
 #[test]
-fn a_very_deep_tree_survives_a_snapshot() {
-    let (mut member, mut path) = (Member::new(0), String::new());
-    for _ in 0..2000 {
-        path += "/n";
-        member.write(create(&path, 0, b""));
-    }
-    let state = reloaded(&member.state.image(), 1);
-    assert_eq!(state.tree.path(state.tree.find(path.as_bytes()).unwrap()), path.as_bytes());
+fn a_sessions_ephemerals_are_limited_by_the_length_of_their_paths() {
+    let mut member = Member::new(0);
+    member.state.agreement.data_bytes_max = 4 * 3000;
+    let parent = format!("/{}", "p".repeat(1000));
+    let child = |name| create(&format!("{parent}/{name}"), 1, b"");
+    member.write(create(&parent, 0, b""));
+    member.write(multi([child("a"), child("b")]));
+    member.state = reloaded(&member.state.image(), 1);
+
+    assert_eq!(member.send(&child("c")), Outcome::Written(Err(ErrorCode::QuotaExceeded)));
+    assert_eq!(member.changes.excess, Some(Excess::Ephemerals { limit: 3000 }));
+    member.write(delete(&format!("{parent}/a")));
+    member.write(child("c"));
+    member.open_session();
+    member.write(child("d"));
+}
+
+#[test]
+fn a_multi_cannot_take_the_data_past_its_limit() {
+    let mut member = Member::new(0);
+    member.write(create("/a", 0, &[0; 1000]));
+    member.state.agreement.data_bytes_max = member.state.totals().footprint;
+
+    let written = member.write(multi([delete("/a"), create("/b", 0, &[0; 1001])]));
+    assert_eq!(
+        written,
+        Written::RolledBack { items: 2, failed_at: 1, code: ErrorCode::QuotaExceeded }
+    );
+    assert!(matches!(member.changes.excess, Some(Excess::Data { .. })));
+    member.write(multi([delete("/a"), create("/b", 0, &[0; 1000])]));
+    assert!(member.changes.excess.is_none() && member.state.stat(b"/b").is_some());
 }
 
 /// Few names, so that writes meet. Some lie under the quota root, and some are not valid.

@@ -5,14 +5,16 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::quota::{self, Quota, Usage};
-use super::tree::{Kind, Meta, Node, Slot};
-use super::{BUILT_IN, Caller, Changes, Permission, SessionId, Stamp, State, path};
+use super::tree::{EPHEMERAL_WEIGHT, Kind, Meta, Node, Slot};
+use super::{BUILT_IN, Caller, Changes, Excess, Permission, SessionId, Stamp, State, path};
 use crate::wire::{
     AclList, Create, CreateMode, ErrorCode, EventKind, OpCode, Step, Version, Written,
 };
 
 /// Ten digits are all that lock and queue recipes parse.
 const SEQUENCE_MAX: u64 = 9_999_999_999;
+/// A session ends in one step, which spells out the path of each of its ephemerals.
+const EPHEMERAL_WEIGHT_MAX: u64 = 64 << 20;
 
 /// The steps that share one zxid. A step that fails has changed nothing.
 pub(super) struct Transaction<'s> {
@@ -114,10 +116,14 @@ impl<'s> Transaction<'s> {
         if let Kind::Ephemeral(_) = parent_meta.kind() {
             return Err(ErrorCode::NoChildrenForEphemerals);
         }
+        let node = Node::new(parent, name, create.data, Meta::new(kind, acl, self.at));
+        if let Kind::Ephemeral(owner) = kind {
+            self.allow_ephemeral(owner, &path)?;
+        }
+        self.allow_growth(node.footprint() as i64)?;
         self.reserve(&path, Usage { count: 1, bytes: length(create.data) })?;
 
-        self.changes.push(EventKind::Created, &path, &acl);
-        let node = Node::new(parent, name, create.data, Meta::new(kind, acl, self.at));
+        self.changes.push(EventKind::Created, &path, &node.meta().acl);
         let slot = self.state.tree.insert(node);
         self.children_changed(parent, parent_path, 1);
         if quota::is_usage_node(&path) {
@@ -134,7 +140,7 @@ impl<'s> Transaction<'s> {
         session: SessionId,
     ) -> Result<Kind, ErrorCode> {
         match (mode.has_ttl(), u64::try_from(create.ttl_ms)) {
-            (true, _) if !self.state.policy.ttl_nodes => Err(ErrorCode::Unimplemented),
+            (true, _) if !self.state.agreement.policy.ttl_nodes => Err(ErrorCode::Unimplemented),
             (true, Ok(ms @ 1..=Kind::TTL_MS_MAX)) => Ok(Kind::Ttl { ms }),
             (true, _) | (false, Ok(_)) => Err(ErrorCode::BadArguments),
             _ if create.opcode == OpCode::CreateContainer => Ok(Kind::Container),
@@ -187,7 +193,8 @@ impl<'s> Transaction<'s> {
         // The quota's refusal outranks a bad version, but only a write that happens is charged.
         let charged = self.charges.len();
         self.reserve(path, Usage { count: 0, bytes: growth })?;
-        expect(version, found).inspect_err(|_| self.charges.truncate(charged))?;
+        let allowed = expect(version, found).and_then(|()| self.allow_growth(growth));
+        allowed.inspect_err(|_| self.charges.truncate(charged))?;
         // Java's int wraps, and busy nodes do get there.
         self.store(slot, path, data, found.wrapping_add(1));
         Ok(Written::Updated(self.state.tree.stat(slot)))
@@ -213,6 +220,7 @@ impl<'s> Transaction<'s> {
         let acl = self.state.acls.resolve(acl, caller)?;
         let slot = self.state.open(path, Permission::ADMIN, caller)?;
         expect(version, self.state.tree[slot].meta().aversion)?;
+        self.allow_growth(acl.size() as i64 - self.state.tree[slot].meta().acl.size() as i64)?;
         self.state.tree.update(slot, |node| {
             node.edit_meta(|meta| (meta.acl, meta.aversion) = (acl, meta.aversion.wrapping_add(1)));
         });
@@ -249,6 +257,26 @@ impl<'s> Transaction<'s> {
         });
     }
 
+    fn allow_growth(&mut self, bytes: i64) -> Result<(), ErrorCode> {
+        let limit = self.state.agreement.data_bytes_max;
+        let is_over = bytes > 0 && self.state.totals().footprint + bytes as u64 > limit;
+        self.refuse_if(is_over, Excess::Data { limit })
+    }
+
+    fn allow_ephemeral(&mut self, owner: SessionId, path: &[u8]) -> Result<(), ErrorCode> {
+        let limit = EPHEMERAL_WEIGHT_MAX.min(self.state.agreement.data_bytes_max / 4);
+        let weight = self.state.tree.ephemeral_weight(owner) + EPHEMERAL_WEIGHT + path.len();
+        self.refuse_if(weight as u64 > limit, Excess::Ephemerals { limit })
+    }
+
+    fn refuse_if(&mut self, is_over: bool, excess: Excess) -> Result<(), ErrorCode> {
+        if is_over {
+            self.changes.excess = Some(excess);
+            return Err(ErrorCode::QuotaExceeded);
+        }
+        Ok(())
+    }
+
     fn quota(&self, path: &[u8]) -> Option<Quota> {
         Quota::governing(&self.state.tree, self.state.quota_root, path)
     }
@@ -257,7 +285,7 @@ impl<'s> Transaction<'s> {
         if change != Usage::default()
             && let Some(quota) = self.quota(path)
         {
-            if self.state.policy.enforce_quota {
+            if self.state.agreement.policy.enforce_quota {
                 quota.check(&self.state.tree, change)?;
             }
             self.charges.push((path.to_vec(), change));

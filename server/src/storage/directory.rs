@@ -2,7 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::StorageError;
+use super::{Need, Room, StorageError};
 use crate::host::{Disk, File};
 
 /// Ends the name of a file that is still being written. One found at a start is removed.
@@ -12,13 +12,19 @@ pub const UNFINISHED: &str = ".tmp";
 #[derive(Clone)]
 pub struct Directory {
     pub disk: Arc<dyn Disk>,
+    pub room: Room,
     path: PathBuf,
     _lock: Arc<dyn File>,
 }
 
 impl Directory {
     /// Creates and locks Paddock's own directory inside `configured`.
-    pub fn claim(disk: Arc<dyn Disk>, configured: &Path, lock: &str) -> Result<Self, StorageError> {
+    pub fn claim(
+        disk: Arc<dyn Disk>,
+        room: Room,
+        configured: &Path,
+        lock: &str,
+    ) -> Result<Self, StorageError> {
         let zookeepers = configured.join("version-2");
         let is_data = |name: &String| name.starts_with("snapshot.") || name.starts_with("log.");
         if disk.list(&zookeepers)?.iter().any(is_data) {
@@ -33,7 +39,7 @@ impl Directory {
         for name in disk.list(&path)?.iter().filter(|name| name.ends_with(UNFINISHED)) {
             disk.remove(&path.join(name))?;
         }
-        Ok(Self { disk, path, _lock: lock })
+        Ok(Self { disk, room, path, _lock: lock })
     }
 
     pub fn path(&self) -> &Path {
@@ -63,16 +69,22 @@ impl Directory {
         self.numbers(prefix).into_iter().flatten().flat_map(size).sum()
     }
 
+    /// Removes an unfinished file if writing it has failed, to leave the room to the log.
+    pub fn discard_if_failed<T>(&self, path: &Path, written: io::Result<T>) -> io::Result<T> {
+        written.inspect_err(|_| drop(self.disk.remove(path)))
+    }
+
     /// Gives a synced file its final name, durably.
-    pub async fn publish(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.disk.rename(from, to)?;
+    pub async fn publish(&self, from: &Path, to: &Path, need: Need) -> io::Result<()> {
+        self.room.shortage(need).outlast(|| async { self.disk.rename(from, to) }).await?;
         self.sync().await
     }
 
     /// Moves the files with this prefix into the subdirectory `name`.
     pub async fn set_aside(&self, prefix: &str, name: &str) -> io::Result<()> {
         let aside = self.file(name);
-        self.disk.create_directory(&aside)?;
+        let create = || async { self.disk.create_directory(&aside) };
+        self.room.shortage(Need::Log).outlast(create).await?;
         for number in self.numbers(prefix)? {
             let file = self.numbered_file(prefix, number);
             self.disk.rename(&file, &aside.join(file.file_name().expect("it has a name")))?;

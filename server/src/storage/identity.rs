@@ -5,10 +5,10 @@ use std::io;
 use bytes::Bytes;
 use prost::Message;
 
-use super::StorageError;
 use super::chunk_file::{self, ChunkReader};
 use super::directory::{Directory, UNFINISHED};
 use super::preamble::Magic;
+use super::{Need, StorageError};
 
 const NAME: &str = "identity";
 const MAGIC: Magic = Magic(*b"PADDOCKI");
@@ -53,8 +53,11 @@ impl Identity {
     /// Replaces the stored identity, atomically and durably.
     pub async fn write(&self, directory: &Directory) -> io::Result<()> {
         let unfinished = directory.file(&format!("{NAME}{UNFINISHED}"));
-        let file = directory.disk.create(&unfinished)?;
-        chunk_file::write(file, MAGIC, [self.encode_to_vec()].into_iter()).await?;
-        directory.publish(&unfinished, &directory.file(NAME)).await
+        let write = || async {
+            let file = directory.disk.create(&unfinished)?;
+            chunk_file::write(file, MAGIC, [self.encode_to_vec()].into_iter()).await
+        };
+        directory.room.shortage(Need::Log).outlast(write).await?;
+        directory.publish(&unfinished, &directory.file(NAME), Need::Log).await
     }
 }

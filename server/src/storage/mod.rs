@@ -8,9 +8,12 @@
 mod chunk_file;
 mod directory;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod identity;
 mod log;
 mod preamble;
+mod room;
 mod snapshots;
 #[cfg(test)]
 mod tests;
@@ -24,6 +27,7 @@ pub use self::error::StorageError;
 pub use self::identity::Identity;
 use self::log::{Checked, Segments};
 pub use self::log::{Entry, Log, LogTask, Position};
+pub use self::room::{Need, Room};
 pub use self::snapshots::{Arriving, Loaded, SnapshotFile, Snapshots};
 use crate::config::Config;
 use crate::host::Host;
@@ -46,10 +50,11 @@ pub struct Claimed {
 }
 
 impl Storage {
-    pub fn claim(host: &dyn Host, config: &Config) -> Result<Claimed, StorageError> {
+    pub fn claim(host: &dyn Host, config: &Config, room: &Room) -> Result<Claimed, StorageError> {
         // Each has a lock of its own, as the two may be one directory.
-        let data = Directory::claim(host.disk(), &config.data_dir, "data.lock")?;
-        Ok(Claimed { data, logs: Directory::claim(host.disk(), &config.log_dir, "log.lock")? })
+        let claim = |path, lock| Directory::claim(host.disk(), room.clone(), path, lock);
+        let data = claim(&config.data_dir, "data.lock")?;
+        Ok(Claimed { data, logs: claim(&config.log_dir, "log.lock")? })
     }
 
     /// Reads the directories, and counts a boot.
@@ -84,11 +89,11 @@ impl Opener<'_> {
     async fn read_or_start_afresh(&self) -> Result<(Identity, Contents), StorageError> {
         let Some(identity) = Identity::read(&self.data)? else {
             self.clear_unfinished_first_start()?;
-            return self.afresh(None).await;
+            return self.afresh(None);
         };
         self.check_against_settings(&identity)?;
         if !identity.condemned {
-            match self.read(&identity).await {
+            match self.read(&identity) {
                 Err(error @ StorageError::Damaged { .. })
                     if self.config.ensemble.can_spare(identity.member) =>
                 {
@@ -104,10 +109,10 @@ impl Opener<'_> {
         self.logs.set_aside(log::PREFIX, &aside).await?;
         tracing::warn!(kept_in = %self.data.file(&aside).display(), "starting empty, to be refilled by the leader");
         // Keeping the cluster id means that it can join, but never found.
-        self.afresh(identity.cluster_id).await
+        self.afresh(identity.cluster_id)
     }
 
-    async fn afresh(&self, cluster_id: Option<u64>) -> Result<(Identity, Contents), StorageError> {
+    fn afresh(&self, cluster_id: Option<u64>) -> Result<(Identity, Contents), StorageError> {
         let identity = Identity {
             member: self.config.my_id,
             // Zero stands for a member that has not been seen yet.
@@ -116,14 +121,13 @@ impl Opener<'_> {
             standalone: self.config.ensemble.is_standalone(),
             ..Identity::default()
         };
-        let contents = self.read(&identity).await?;
+        let contents = self.read(&identity)?;
         Ok((identity, contents))
     }
 
-    async fn read(&self, identity: &Identity) -> Result<Contents, StorageError> {
+    fn read(&self, identity: &Identity) -> Result<Contents, StorageError> {
         let (host, directory) = (self.host.clone(), self.logs.clone());
-        let log =
-            Checked::read(Segments { host, directory, incarnation: identity.incarnation }).await?;
+        let log = Checked::read(Segments { host, directory, incarnation: identity.incarnation })?;
         let snapshot =
             Snapshots(self.data.clone()).load_newest(log.purged_index(), self.host.random())?;
         Ok((log, snapshot))

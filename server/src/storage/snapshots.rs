@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::StorageError;
 use super::chunk_file::{self, Appender, ChunkReader};
 use super::directory::{Directory, UNFINISHED};
 use super::preamble::Magic;
+use super::{Need, StorageError};
 use crate::host::File;
 use crate::state::{FEATURE_LEVEL, Image, Loader, State};
 
@@ -43,10 +43,14 @@ pub struct Arriving {
 impl Snapshots {
     pub async fn write(&self, index: u64, label: Bytes, image: &Image) -> io::Result<SnapshotFile> {
         let unfinished = self.0.file(&format!("writing{UNFINISHED}"));
-        let file = self.0.disk.create(&unfinished)?;
-        chunk_file::write(file.clone(), MAGIC, [label.to_vec()].into_iter().chain(image.chunks()))
-            .await?;
-        self.0.publish(&unfinished, &self.path(index)).await?;
+        let write = || async {
+            let file = self.0.disk.create(&unfinished)?;
+            let chunks = [label.to_vec()].into_iter().chain(image.chunks());
+            let written = chunk_file::write(file.clone(), MAGIC, chunks).await;
+            self.0.discard_if_failed(&unfinished, written).map(|()| file)
+        };
+        let file = self.0.room.shortage(Need::Snapshot).outlast(write).await?;
+        self.0.publish(&unfinished, &self.path(index), Need::Snapshot).await?;
         Ok(SnapshotFile { file, label })
     }
 
@@ -58,7 +62,7 @@ impl Snapshots {
     }
 
     pub async fn adopt(&self, arrived: Arriving, index: u64) -> io::Result<()> {
-        self.0.publish(&arrived.path, &self.path(index)).await
+        self.0.publish(&arrived.path, &self.path(index), Need::LeadersSnapshot).await
     }
 
     /// Removes all but the newest `keep`, and any that the log no longer continues from because it

@@ -39,7 +39,7 @@ impl Fixture {
     }
 
     async fn open(&self) -> Result<Storage, StorageError> {
-        let claimed = Storage::claim(&Os, &self.config)?;
+        let claimed = Storage::claim(&Os, &self.config, &Room::default())?;
         Storage::open(
             Arc::new(Os),
             self.config.clone(),
@@ -61,7 +61,8 @@ impl Fixture {
             }
         };
         // The log's threads hold its directory until they have ended.
-        while let Err(StorageError::InUse(_)) = Storage::claim(&Os, &self.config) {
+        while let Err(StorageError::InUse(_)) = Storage::claim(&Os, &self.config, &Room::default())
+        {
             std::thread::yield_now();
         }
         Ok(result)

@@ -114,11 +114,17 @@ impl Member {
     }
 
     pub fn start_with(&mut self, arguments: &[&str]) {
+        self.start_in_shell("true", arguments);
+    }
+
+    /// The process takes the place of a shell that has run `command`.
+    pub fn start_in_shell(&mut self, command: &str, arguments: &[&str]) {
         assert!(!self.is_started(), "member {} is already started", self.id);
         self.starts += 1;
         let output = File::create(self.output_file(self.starts)).unwrap();
-        let process = Command::new(env!("CARGO_BIN_EXE_paddock"))
-            .arg("serve")
+        let process = Command::new("sh")
+            .args(["-c", &format!("{command} && exec \"$0\" \"$@\"")])
+            .args([env!("CARGO_BIN_EXE_paddock"), "serve"])
             .arg(self.zoo_cfg())
             .args(arguments)
             .env_remove("PADDOCK_MYID")
@@ -145,6 +151,12 @@ impl Member {
     pub fn signal(&self, signal: Signal) {
         self.assert_alive();
         kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// SIGSTOP. It returns once the process has stopped.
+    pub fn freeze(&self) {
+        self.signal(Signal::STOP);
+        waitid(WaitId::Pid(self.pid()), WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT).unwrap();
     }
 
     pub async fn kill(&mut self) {
@@ -235,6 +247,12 @@ impl Member {
 
     pub async fn four_letter_word(&self, word: &str) -> String {
         exchange(self.client_address, word).await
+    }
+
+    pub async fn metric(&self, name: &str) -> f64 {
+        let (_, text) = self.http_get("/metrics").await;
+        let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("{name} is not in:\n{text}")).parse().unwrap()
     }
 
     /// The status code and the body.

@@ -7,6 +7,9 @@ mod ports;
 pub mod raw;
 mod wait;
 
+use std::fs;
+use std::path::Path;
+
 use zookeeper_client::{Acls, CreateMode, CreateOptions};
 
 pub use self::ensemble::Ensemble;
@@ -16,6 +19,13 @@ pub use self::wait::{eventually, for_a_while, in_time, until};
 
 pub const PERSISTENT: &CreateOptions = &CreateMode::Persistent.with_acls(Acls::anyone_all());
 pub const EPHEMERAL: &CreateOptions = &CreateMode::Ephemeral.with_acls(Acls::anyone_all());
+
+pub fn copy_files(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+    }
+}
 
 #[track_caller]
 pub fn assert_contains(text: &str, wanted: &str) {

@@ -2,6 +2,7 @@
 //! membership and the replicated settings in step with the members.
 
 mod deadlines;
+mod digests;
 mod plan;
 mod roll;
 
@@ -15,9 +16,10 @@ use openraft::{ChangeMembers, ReadPolicy};
 use tokio::time::{Instant, sleep, timeout};
 
 pub use self::deadlines::Deadlines;
+pub use self::digests::Checkpoint;
 use self::plan::{Attendees, Step};
 pub use self::roll::Roll;
-use super::peers::messages::Report;
+use super::peers::messages::{Report, Response};
 use super::raft::{Membership, NodeId, Proposal, Types};
 use super::reporter::{LEASE, REPORT_INTERVAL};
 use super::{Fatal, Quorum};
@@ -32,19 +34,24 @@ const FOUNDING_PATIENCE: Duration = Duration::from_secs(2);
 impl Quorum {
     /// Stamps a member's batch and proposes it.
     pub(super) async fn take_batch(&self, batch: &[u8]) -> io::Result<()> {
+        self.require_room()?;
         let stamped =
             Batch { time_ms: self.local.host.time_ms(), ..Batch::decode(batch)? }.encode();
         self.raft.client_write(Proposal(stamped.into())).await.map(drop).map_err(io::Error::other)
     }
 
-    /// Returns how many entries are committed, once a quorum has confirmed that we still lead.
-    pub(super) async fn take_report(&self, from: NodeId, report: Report) -> io::Result<u64> {
+    /// Answers how many entries are committed, once a quorum has confirmed that we still lead.
+    pub(super) async fn take_report(&self, from: NodeId, report: Report) -> io::Result<Response> {
         self.local.deadlines.hear(report.sessions_heard.iter().copied().map(SessionId));
+        let checkpoint = report.checkpoint;
         self.roll.note(from, report);
+        if let Some(checkpoint) = checkpoint.filter(|&own| self.is_outvoted(from, own)) {
+            return Ok(Response::Outvoted(checkpoint.index));
+        }
         let (committed, _) =
             self.raft.get_read_log_id(ReadPolicy::ReadIndex).await.map_err(io::Error::other)?;
         *self.leadership_confirmed.lock() = Some(Instant::now());
-        Ok(committed.index() + 1)
+        Ok(Response::Committed(committed.index() + 1))
     }
 
     pub(super) async fn lead(&self) -> Result<Infallible, Fatal> {
@@ -58,7 +65,8 @@ impl Quorum {
                 sleep(REPORT_INTERVAL).await;
             }
             let term = leader.term;
-            tokio::join!(self.expire_sessions(term), self.reap_nodes(term), self.steward(term)).0
+            let chores = async { tokio::join!(self.reap_nodes(term), self.mark_checkpoints(term)) };
+            tokio::join!(self.expire_sessions(term), self.steward(term), chores).0
         })
         .await
     }
@@ -165,20 +173,18 @@ impl Quorum {
         };
         let (current, is_text_current) = {
             let state = self.local.hub.state();
-            ((state.feature_level(), state.policy()), state.config_text() == text.as_bytes())
+            (state.agreement(), state.config_text() == text.as_bytes())
         };
-        let settle = current.0 == 0 && led_for > FOUNDING_PATIENCE;
-        let agreed @ (feature_level, policy) =
-            plan::agreed_settings(current, membership, attendees, settle);
+        let settle = current.feature_level == 0 && led_for > FOUNDING_PATIENCE;
+        let agreed = plan::next_agreement(current, membership, attendees, settle);
         let operations = [
-            (agreed != current).then_some(Operation::Configure { feature_level, policy }),
+            (agreed != current).then_some(Operation::Configure(agreed)),
             (!is_text_current).then_some(Operation::PublishConfig(text.as_bytes())),
         ];
-        feature_level > 0 && self.propose(term, operations.into_iter().flatten()).await
+        agreed.feature_level > 0 && self.propose(term, operations.into_iter().flatten()).await
     }
 
-    /// Whether there was something to propose, and it is now applied. What a leader decided holds
-    /// only in its own term, so it is never forwarded or sent again.
+    /// Whether there was something to propose, and it is now applied.
     async fn propose<'a>(
         &self,
         term: u64,
@@ -186,12 +192,12 @@ impl Quorum {
     ) -> bool {
         let mut encoded = Vec::new();
         operations.for_each(|operation| operation.encode(&mut encoded));
-        if encoded.is_empty() {
-            return false;
-        }
-        let batch =
-            Batch { time_ms: self.local.host.time_ms(), origin: None, operations: &encoded }
-                .encode();
+        !encoded.is_empty() && self.commit(term, &encoded).await
+    }
+
+    /// What a leader decided holds only in its own term, so it is never forwarded or sent again.
+    async fn commit(&self, term: u64, operations: &[u8]) -> bool {
+        let batch = Batch { time_ms: self.local.host.time_ms(), origin: None, operations }.encode();
         let (result, applied) = Types::oneshot();
         let write =
             self.raft.write(Proposal(batch.into())).with_leader(CommittedLeaderId::new(term));

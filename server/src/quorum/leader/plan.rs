@@ -6,12 +6,13 @@ use std::fmt::Write;
 
 use crate::config::{MemberSpec, Policy};
 use crate::quorum::raft::{Membership, NodeId};
+use crate::state::Agreement;
 
 /// A node that has announced itself to this leader.
 #[derive(Clone, Debug)]
 pub struct Attendee {
-    pub feature_level: u32,
-    pub policy: Policy,
+    /// What its binary, its zoo.cfg and its memory allow.
+    pub offer: Agreement,
     /// The `server.N` lines of its zoo.cfg.
     pub listed: BTreeMap<u64, MemberSpec>,
     /// Whether it still reports.
@@ -80,28 +81,37 @@ fn address_of(id: NodeId, attendees: &Attendees) -> Option<&MemberSpec> {
         .find(|spec| !spec.peer.is_wildcard())
 }
 
-/// The feature level and the policy to move to from `current`. A setting changes when every
-/// voter's file agrees on it, and the level rises when every node supports it. With `settle`,
+/// What to move to from `current`. A setting changes when every voter's file agrees on it, the level
+/// rises when every node supports it, and the data limit is the lowest of any voter. With `settle`,
 /// nodes that have not announced themselves are not waited for.
-pub fn agreed_settings(
-    current: (u32, Policy),
+pub fn next_agreement(
+    current: Agreement,
     membership: &Membership,
     attendees: &Attendees,
     settle: bool,
-) -> (u32, Policy) {
+) -> Agreement {
     let all_of = |ids: Vec<NodeId>| {
         let announced: Vec<_> = ids.iter().filter_map(|id| attendees.get(id)).collect();
         Some(announced)
             .filter(|announced| !announced.is_empty() && (settle || announced.len() == ids.len()))
     };
     let nodes = all_of(membership.nodes().map(|(&id, _)| id).collect());
-    let level = nodes.and_then(|nodes| nodes.iter().map(|node| node.feature_level).min());
-    let policy = all_of(membership.voter_ids().collect()).map(|voters| {
-        let wishes = voters.iter().map(|voter| voter.policy.bits());
+    let level = nodes.and_then(|nodes| nodes.iter().map(|node| node.offer.feature_level).min());
+    let voters = all_of(membership.voter_ids().collect());
+    let policy = voters.as_ref().map(|voters| {
+        let wishes = voters.iter().map(|voter| voter.offer.policy.bits());
         let (by_all, by_any) = wishes.fold((!0, 0), |(all, any), bits| (all & bits, any | bits));
-        Policy::from_bits(current.1.bits() & by_any | by_all)
+        Policy::from_bits(current.policy.bits() & by_any | by_all)
     });
-    (level.unwrap_or(0).max(current.0), policy.unwrap_or(current.1))
+    // An absent voter may be the one that set the limit.
+    let data_limits = (membership.voter_ids())
+        .filter_map(|id| Some(attendees.get(&id)?.offer.data_bytes_max))
+        .chain(voters.is_none().then_some(current.data_bytes_max));
+    Agreement {
+        feature_level: level.unwrap_or(0).max(current.feature_level),
+        policy: policy.unwrap_or(current.policy),
+        data_bytes_max: data_limits.min().expect("there is a voter"),
+    }
 }
 
 /// The text of `/zookeeper/config`. Version 0 is how ZooKeeper says that reconfig is off.
@@ -117,6 +127,9 @@ pub fn config_text(membership: &Membership) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const FIRST: Agreement =
+        Agreement { feature_level: 1, policy: Policy::from_bits(0), data_bytes_max: 50 };
 
     /// `2b` is the second disk of member 2.
     fn id(name: &str) -> NodeId {
@@ -148,8 +161,7 @@ mod tests {
     fn attendees(names: &str) -> Attendees {
         let listed: BTreeMap<_, _> = (1..=5).map(|member| (member, spec(member))).collect();
         let attendee = |name: &str| Attendee {
-            feature_level: 1,
-            policy: Policy::default(),
+            offer: FIRST,
             listed: listed.clone(),
             is_live: true,
             is_caught_up: !name.ends_with('~'),
@@ -213,9 +225,9 @@ mod tests {
             present
                 .values_mut()
                 .zip(wishes)
-                .for_each(|(voter, bits)| voter.policy = Policy::from_bits(bits));
-            let (_, policy) = agreed_settings(
-                (1, Policy::from_bits(current)),
+                .for_each(|(voter, bits)| voter.offer.policy = Policy::from_bits(bits));
+            let Agreement { policy, .. } = next_agreement(
+                Agreement { policy: Policy::from_bits(current), ..FIRST },
                 &membership("1a 2a 3a"),
                 &present,
                 false,
@@ -225,14 +237,29 @@ mod tests {
     }
 
     #[test]
+    fn the_data_limit_is_what_the_smallest_voter_can_hold() {
+        let cases = [
+            ("the smallest decides", "1a 2a 3a", [90, 70, 80], 70),
+            ("it falls without waiting for all", "1a 2a", [90, 30, 0], 30),
+            ("it rises only when all have spoken", "1a 2a", [90, 70, 0], 50),
+            ("an observer has no say", "1a 2a 4a", [90, 70, 10], 50),
+        ];
+        for (promise, names, limits, expected) in cases {
+            let mut present = attendees(names);
+            for (attendee, limit) in present.values_mut().zip(limits) {
+                attendee.offer.data_bytes_max = limit;
+            }
+            let agreed = next_agreement(FIRST, &membership("1a 2a 3a + 4a"), &present, false);
+            assert_eq!(agreed.data_bytes_max, expected, "{promise}");
+        }
+    }
+
+    #[test]
     fn the_feature_level_rises_only_when_learners_too_support_it() {
         let (members, mut present) = (membership("1a + 4a"), attendees("1a 4a"));
         for (upgraded, expected) in [("1a", 1), ("4a", 2)] {
-            present.get_mut(&id(upgraded)).unwrap().feature_level = 2;
-            assert_eq!(
-                agreed_settings((1, Policy::default()), &members, &present, false).0,
-                expected
-            );
+            present.get_mut(&id(upgraded)).unwrap().offer.feature_level = 2;
+            assert_eq!(next_agreement(FIRST, &members, &present, false).feature_level, expected);
         }
     }
 }

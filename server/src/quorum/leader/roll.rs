@@ -7,11 +7,14 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::Checkpoint;
 use super::plan::{Attendee, Attendees};
 use crate::config::Policy;
 use crate::quorum::peers::messages::{Announcement, Report};
 use crate::quorum::raft::NodeId;
 use crate::quorum::reporter::LEASE;
+use crate::state::Agreement;
+use crate::throttle::Throttle;
 
 /// A member that is far behind reports only once in a lease.
 const SILENCE_MAX: Duration = LEASE.saturating_mul(2);
@@ -20,34 +23,43 @@ const SILENCE_MAX: Duration = LEASE.saturating_mul(2);
 pub struct Roll {
     entries: Mutex<BTreeMap<NodeId, Entry>>,
     pub announced: Notify,
+    pub disagreements: Throttle,
 }
 
 struct Entry {
     term: u64,
     announcement: Announcement,
     last_heard: Instant,
-    is_stopping: bool,
+    is_unfit_to_lead: bool,
+    checkpoint: Option<Checkpoint>,
 }
 
 impl Roll {
     pub fn note(&self, from: NodeId, report: Report) {
-        let Report { term, is_stopping, announcement, .. } = report;
+        let Report { term, is_unfit_to_lead, checkpoint, announcement, .. } = report;
         let (mut entries, last_heard) = (self.entries.lock(), Instant::now());
         if let Some(announcement) = announcement {
             // A disk that has been replaced says no more, and would stay for the whole term.
             entries.retain(|id, entry| id.member != from.member || entry.is_live());
-            entries.insert(from, Entry { term, announcement, last_heard, is_stopping });
+            entries.insert(
+                from,
+                Entry { term, announcement, last_heard, is_unfit_to_lead, checkpoint },
+            );
             self.announced.notify_one();
         } else if let Some(entry) = entries.get_mut(&from) {
-            (entry.last_heard, entry.is_stopping) = (last_heard, is_stopping);
+            (entry.last_heard, entry.is_unfit_to_lead) = (last_heard, is_unfit_to_lead);
+            entry.checkpoint = checkpoint;
         }
     }
 
     /// What was said in an earlier term may have been outdated by a restart since.
     pub fn attendees(&self, term: u64, is_caught_up: impl Fn(NodeId) -> bool) -> Attendees {
         let attendee = |id, entry: &Entry| Attendee {
-            feature_level: entry.announcement.feature_level,
-            policy: Policy::from_bits(entry.announcement.policy_bits),
+            offer: Agreement {
+                feature_level: entry.announcement.feature_level,
+                policy: Policy::from_bits(entry.announcement.policy_bits),
+                data_bytes_max: entry.announcement.data_bytes_max,
+            },
             listed: entry
                 .announcement
                 .members
@@ -65,12 +77,22 @@ impl Roll {
             .collect()
     }
 
-    /// When a node that means to stay was last heard, if that was lately.
-    pub fn last_heard_staying(&self, id: NodeId) -> Option<Instant> {
+    /// The nodes that have another digest at the same entry.
+    pub fn rivals_of(&self, checkpoint: Checkpoint) -> Vec<(NodeId, u64)> {
+        let entries = self.entries.lock();
+        let reported = entries.iter().filter_map(|(&id, entry)| Some((id, entry.checkpoint?)));
+        reported
+            .filter(|(_, other)| other.index == checkpoint.index && *other != checkpoint)
+            .map(|(id, other)| (id, other.digest))
+            .collect()
+    }
+
+    /// When a node that is fit to lead was last heard, if that was lately.
+    pub fn last_heard_fit(&self, id: NodeId) -> Option<Instant> {
         let entries = self.entries.lock();
         entries
             .get(&id)
-            .filter(|entry| entry.is_live() && !entry.is_stopping)
+            .filter(|entry| entry.is_live() && !entry.is_unfit_to_lead)
             .map(|entry| entry.last_heard)
     }
 }

@@ -140,12 +140,16 @@ impl Port {
         let (quorum, raft) = (&self.quorum, &self.quorum.raft);
         let refusal = |error: io::Error| Response::Refused(error.to_string());
         Ok(Some(match request {
-            Request::Report(report) => quorum
-                .take_report(hello.from, report)
-                .await
-                .map_or_else(refusal, Response::Committed),
+            Request::Report(report) => {
+                quorum.take_report(hello.from, report).await.unwrap_or_else(refusal)
+            }
             _ if hello.cluster_id.is_none() => {
                 Response::Refused("the caller belongs to no ensemble".into())
+            }
+            Request::Append(_) | Request::Vote(_) | Request::PreVote(_) | Request::HandOff(_)
+                if let Err(error) = quorum.require_room() =>
+            {
+                refusal(error)
             }
             Request::Append(append) => Response::Appended(
                 raft.append_entries(append.try_into()?).await.map_err(io::Error::other)?.into(),
@@ -167,8 +171,7 @@ impl Port {
             Request::LogWentBack(lost) => {
                 quorum
                     .local
-                    .condemn(format!("it lacks entry {}, which it had acknowledged", lost.index))
-                    .await;
+                    .condemn(format!("it lacks entry {}, which it had acknowledged", lost.index));
                 Response::Done(())
             }
             Request::Hello(_) | Request::Snapshot(_) | Request::SnapshotPiece(_) => {

@@ -13,6 +13,7 @@ use openraft::raft::{
 use prost::{Message, Oneof};
 
 use crate::quorum::formats::{LogId, Spec, Vote};
+use crate::quorum::leader::Checkpoint;
 use crate::quorum::raft::{self, NodeId, Types};
 use crate::storage;
 use crate::wire::Malformed;
@@ -63,6 +64,12 @@ pub enum Response {
     Installed(Vote),
     #[prost(message, tag = 7)]
     Done(()),
+    /// Most voters have another digest than the reporter at this entry.
+    #[prost(uint64, tag = 8)]
+    Outvoted(u64),
+    /// The snapshot that was sent does not match its checksums.
+    #[prost(message, tag = 9)]
+    Damaged(()),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -102,11 +109,14 @@ pub struct Report {
     pub term: u64,
     #[prost(fixed64, repeated, tag = 2)]
     pub sessions_heard: Vec<u64>,
+    /// It is stopping, or its disk is full.
     #[prost(bool, tag = 3)]
-    pub is_stopping: bool,
+    pub is_unfit_to_lead: bool,
     /// Sent until the leader of this term has answered it.
     #[prost(message, optional, tag = 4)]
     pub announcement: Option<Announcement>,
+    #[prost(message, optional, tag = 5)]
+    pub checkpoint: Option<Checkpoint>,
 }
 
 /// What a member's binary and zoo.cfg say.
@@ -118,6 +128,8 @@ pub struct Announcement {
     pub policy_bits: u32,
     #[prost(btree_map = "uint64, message", tag = 3)]
     pub members: BTreeMap<u64, Spec>,
+    #[prost(uint64, tag = 4)]
+    pub data_bytes_max: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -333,4 +345,4 @@ macro_rules! envelope {
 }
 
 envelope!(RequestEnvelope, Request, "Request", "1, 2, 3, 4, 5, 6, 7, 8, 9, 10");
-envelope!(ResponseEnvelope, Response, "Response", "1, 2, 3, 4, 5, 6, 7");
+envelope!(ResponseEnvelope, Response, "Response", "1, 2, 3, 4, 5, 6, 7, 8, 9");

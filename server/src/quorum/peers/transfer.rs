@@ -13,7 +13,7 @@ use super::{Peers, accepted, within};
 use crate::host::Thread;
 use crate::quorum::raft::{NodeId, Snapshot, SnapshotData, Vote};
 use crate::quorum::{Quorum, formats};
-use crate::storage::{Loaded, SnapshotFile};
+use crate::storage::{Loaded, Need, SnapshotFile, StorageError};
 use crate::wire::Malformed;
 
 const PIECE_BYTES: u64 = 256 << 10;
@@ -23,6 +23,7 @@ const STALL_TIME_MAX: Duration = Duration::from_secs(30);
 const LOAD_BYTES_PER_SECOND: u64 = 5 << 20;
 
 /// Returns the receiver's vote, once it has installed the snapshot or refused it for that vote.
+/// The error is of kind `InvalidData` if the snapshot has arrived damaged.
 pub async fn send_snapshot(
     peers: &Peers,
     target: NodeId,
@@ -42,6 +43,7 @@ pub async fn send_snapshot(
     let load_time = STALL_TIME_MAX + Duration::from_secs(size / LOAD_BYTES_PER_SECOND);
     match accepted(within(load_time, link.try_next()).await?)? {
         Response::Installed(vote) => Ok(vote.into()),
+        Response::Damaged(()) => Err(io::Error::new(io::ErrorKind::InvalidData, "it is damaged")),
         _ => Err(Malformed.into()),
     }
 }
@@ -51,6 +53,7 @@ pub(super) async fn receive_snapshot(
     mut link: Answering,
     offer: SnapshotOffer,
 ) -> io::Result<()> {
+    quorum.require_room()?;
     let host = &quorum.local.host;
     let (snapshots, name, seed) =
         (quorum.local.shelf.snapshots.clone(), host.random(), host.random());
@@ -60,7 +63,7 @@ pub(super) async fn receive_snapshot(
         while let Some(piece) = to_write.recv().await {
             file.append(&piece).await?;
         }
-        io::Result::Ok((file.finish(seed).await?, file))
+        Ok::<_, StorageError>((file.finish(seed).await?, file))
     });
 
     let mut received = 0;
@@ -75,9 +78,17 @@ pub(super) async fn receive_snapshot(
         }
     }
     drop(pieces);
-    let (Loaded { snapshot, state }, file) = storing
-        .await
-        .inspect_err(|error| tracing::warn!(%error, "cannot store the leader's snapshot"))?;
+    let stored = storing.await;
+    let (Loaded { snapshot, state }, file) = match stored
+        .inspect_err(|error| tracing::warn!(%error, "cannot store the leader's snapshot"))
+    {
+        Ok(stored) => stored,
+        Err(StorageError::Damaged { .. }) => return link.send(Response::Damaged(())).await,
+        // The leader sends it again as soon as the link ends.
+        Err(error) => {
+            return quorum.local.room.shortage(Need::LeadersSnapshot).wait_out(error.into()).await;
+        }
+    };
 
     let meta = formats::decode_label(snapshot.label.clone())?;
     let snapshot = Snapshot {

@@ -1,17 +1,17 @@
 use std::fmt::Debug;
 use std::io;
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogIdOptionExt, LogState, RaftLogReader};
 use prost::Message;
-use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::{Entry, LogId, Types, Vote};
-use crate::quorum::formats;
 use crate::quorum::pacer::Voting;
-use crate::storage::Log;
+use crate::quorum::{Fatal, Local, formats};
+use crate::storage::{Log, StorageError};
 
 /// openraft's own limits count entries, whose sizes vary ten-thousandfold.
 const READ_BYTES: usize = 1 << 20;
@@ -19,12 +19,21 @@ const READ_BYTES: usize = 1 << 20;
 #[derive(Clone)]
 pub struct LogStore {
     pub log: Log,
-    pub votes: watch::Sender<Voting>,
+    pub(in crate::quorum) local: Arc<Local>,
 }
 
 impl LogStore {
     fn read(&self, start: u64, end: u64, bytes_max: usize) -> io::Result<Vec<Entry>> {
-        let stored = self.log.read(start, end, bytes_max)?;
+        let stored = self.log.read(start, end, bytes_max).inspect_err(|error| {
+            // A start checks the whole log, and sets it aside.
+            if let StorageError::Damaged { .. } = error {
+                let is_refillable = self.local.can_be_spared();
+                let _ = self
+                    .local
+                    .fatal
+                    .send(Fatal::Untrusted { reason: error.to_string(), is_refillable });
+            }
+        })?;
         Ok(stored.into_iter().map(Entry::try_from).collect::<Result<_, _>>()?)
     }
 }
@@ -71,10 +80,10 @@ impl RaftLogStorage<Types> for LogStore {
 
     async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
         let (term, started) = (vote.leader_id.term, Instant::now());
-        self.votes.send_replace(Voting { term, synced_in: None });
+        self.local.votes.send_replace(Voting { term, synced_in: None });
         self.log.set_vote(formats::Vote::from(*vote).encode_to_vec().into());
         self.log.flush().await?;
-        self.votes.send_replace(Voting { term, synced_in: Some(started.elapsed()) });
+        self.local.votes.send_replace(Voting { term, synced_in: Some(started.elapsed()) });
         Ok(())
     }
 

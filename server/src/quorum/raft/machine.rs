@@ -10,6 +10,7 @@ use openraft::{EntryPayload, LogIdOptionExt, RaftSnapshotBuilder, StoredMembersh
 
 use super::{Entry, LogId, Snapshot, SnapshotMeta, Types};
 use crate::host::Thread;
+use crate::quorum::leader::Checkpoint;
 use crate::quorum::{Local, formats};
 use crate::state::{Batch, FEATURE_LEVEL, Image, State};
 use crate::storage::{Arriving, SnapshotFile};
@@ -38,7 +39,7 @@ impl Machine {
 
     /// Returns the size of the entry's batch.
     async fn apply_entry(&mut self, Entry { log_id, payload }: Entry) -> io::Result<usize> {
-        let Local { hub, in_flight, deadlines, shelf, .. } = &*self.local;
+        let Local { hub, in_flight, deadlines, shelf, checkpoint, .. } = &*self.local;
         self.applied.last_log_id = Some(log_id);
         let bytes = match payload {
             EntryPayload::Normal(proposal) => Some(proposal.0),
@@ -57,7 +58,12 @@ impl Machine {
             operations = hub.apply(batch, senders, |event| deadlines.observe(event)).await?;
         }
 
-        let level = hub.state().feature_level();
+        if batch.is_none_or(|batch| batch.origin.is_none()) {
+            let digest = hub.state().digest();
+            *checkpoint.lock() = Some(Checkpoint { index: log_id.index, digest });
+        }
+
+        let level = hub.state().agreement().feature_level;
         if level > FEATURE_LEVEL {
             return Err(io::Error::other(format!(
                 "the ensemble runs at feature level {level}, and this Paddock knows only {FEATURE_LEVEL}; upgrade it"

@@ -19,7 +19,7 @@ use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use parking_lot::Mutex;
 use tokio::time::{Instant, Sleep};
 
-use super::{LogId, NodeId, Snapshot, SnapshotData, Types, Vote};
+use super::{LogId, NodeId, Shelf, Snapshot, SnapshotData, Types, Vote};
 use crate::config::MemberSpec;
 use crate::quorum::peers::messages::{Request, Response};
 use crate::quorum::peers::{self, ANSWER_TIME_MAX, Link, Peers};
@@ -29,6 +29,7 @@ const APPENDS_IN_FLIGHT_MAX: usize = 32;
 
 pub struct Network {
     peers: Arc<Peers>,
+    shelf: Arc<Shelf>,
     acknowledged: BTreeMap<NodeId, Arc<Mutex<Acknowledged>>>,
 }
 
@@ -37,13 +38,14 @@ type Acknowledged = Option<(Vote, LogId)>;
 
 pub struct Client {
     peers: Arc<Peers>,
+    shelf: Arc<Shelf>,
     target: NodeId,
     acknowledged: Arc<Mutex<Acknowledged>>,
 }
 
 impl Network {
-    pub fn new(peers: Arc<Peers>) -> Self {
-        Self { peers, acknowledged: BTreeMap::new() }
+    pub fn new(peers: Arc<Peers>, shelf: Arc<Shelf>) -> Self {
+        Self { peers, shelf, acknowledged: BTreeMap::new() }
     }
 }
 
@@ -54,6 +56,7 @@ impl RaftNetworkFactory<Types> for Network {
         self.peers.addresses.learn(target.member, &spec.peer);
         Client {
             peers: self.peers.clone(),
+            shelf: self.shelf.clone(),
             target,
             acknowledged: self.acknowledged.entry(target).or_default().clone(),
         }
@@ -138,6 +141,9 @@ impl RaftNetworkV2<Types> for Client {
         tokio::select! {
             closed = cancelled => Err(closed.into()),
             sent = peers::send_snapshot(&self.peers, self.target, vote, snapshot.snapshot.snapshot) => {
+                if sent.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
+                    self.shelf.replace_current();
+                }
                 Ok(SnapshotResponse::new(sent.map_err(unreachable)?))
             }
         }

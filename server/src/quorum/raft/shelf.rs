@@ -35,6 +35,7 @@ struct Tally {
     /// Since the last snapshot.
     log_bytes: u64,
     writes: u64,
+    is_current_damaged: bool,
     needs_pruning: bool,
 }
 
@@ -51,14 +52,23 @@ impl Shelf {
     pub fn shelve(&self, meta: SnapshotMeta, snapshot: SnapshotFile) -> io::Result<()> {
         let mut tally = self.tally.lock();
         // The leader's may have been installed while an older one was being written.
-        if tally.current.as_ref().is_none_or(|(current, _)| current.last_log_id < meta.last_log_id)
+        if tally.current.as_ref().is_none_or(|(current, _)| current.last_log_id <= meta.last_log_id)
         {
             tally.snapshot_bytes = snapshot.file.size()?;
             tally.current = Some((meta, snapshot));
+            tally.is_current_damaged = false;
         }
         tally.needs_pruning = true;
         self.changed.notify_one();
         Ok(())
+    }
+
+    /// The current snapshot has rotted on disk, and no member can be filled from it.
+    pub fn replace_current(&self) {
+        if !std::mem::replace(&mut self.tally.lock().is_current_damaged, true) {
+            tracing::warn!("a member found our snapshot damaged; taking another");
+            self.changed.notify_one();
+        }
     }
 
     pub fn note_entry(&self, bytes: usize, writes: usize) {
@@ -104,7 +114,8 @@ impl Shelf {
     fn is_due(&self, tally: &Tally) -> bool {
         let log_bytes_max =
             self.config.snapshot_after_bytes.unwrap_or(tally.snapshot_bytes.max(LOG_BYTES_MIN));
-        tally.log_bytes >= log_bytes_max
+        tally.is_current_damaged
+            || tally.log_bytes >= log_bytes_max
             || self.config.snapshot_after_writes.is_some_and(|max| tally.writes >= max)
     }
 }

@@ -10,12 +10,15 @@ use std::hash::BuildHasher;
 use std::ops::Index;
 
 use foldhash::fast::FixedState;
-use hashbrown::HashTable;
+use hashbrown::{HashMap, HashTable};
 
 pub use self::node::{Kind, Meta, Node};
 pub use self::slots::{Slot, Slots};
 use super::{SessionId, path};
 use crate::wire::{Malformed, Stat};
+
+/// What an ephemeral node weighs beside its path. It stands for the time that its removal takes.
+pub const EPHEMERAL_WEIGHT: usize = 256;
 
 pub struct Tree {
     slots: Slots,
@@ -24,6 +27,7 @@ pub struct Tree {
     hasher: FixedState,
     free: Vec<Slot>,
     ephemerals: BTreeSet<(SessionId, Slot)>,
+    ephemeral_weights: HashMap<SessionId, usize>,
     /// Containers and TTL nodes.
     reapable: BTreeSet<Slot>,
     totals: Totals,
@@ -44,6 +48,8 @@ pub struct Totals {
     pub ephemerals: u64,
     /// Of names and data.
     pub bytes: u64,
+    /// An estimate of the nodes' memory that is the same on every member.
+    pub footprint: u64,
     /// The sum of the nodes' digests, so that the order of changes does not matter.
     pub digest: u64,
 }
@@ -57,6 +63,7 @@ impl Tree {
             children: Vec::new(),
             hasher: FixedState::with_seed(seed),
             ephemerals: BTreeSet::new(),
+            ephemeral_weights: HashMap::new(),
             reapable: BTreeSet::new(),
             totals: Totals::default(),
             undo: None,
@@ -65,6 +72,13 @@ impl Tree {
         for (slot, node) in slots.nodes() {
             slots.get(node.parent()).ok_or(Malformed)?;
             tree.link(slot, node);
+        }
+        // Nodes that are their own ancestors cannot be reached.
+        if tree.subtree(Slot::ROOT).count() as u64 != tree.totals.nodes {
+            return Err(Malformed);
+        }
+        for (_, slot) in tree.ephemerals.clone() {
+            tree.weigh(slots.get(slot).ok_or(Malformed)?, 1);
         }
         Ok(tree)
     }
@@ -103,9 +117,7 @@ impl Tree {
     }
 
     pub fn path(&self, slot: Slot) -> Vec<u8> {
-        let upwards = std::iter::successors(Some(slot), |&slot| Some(self[slot].parent()));
-        let below_root = upwards.take_while(|&slot| slot != Slot::ROOT);
-        let names: Vec<_> = below_root.map(|slot| self[slot].name()).collect();
+        let names: Vec<_> = self.names_upwards(slot).collect();
         let mut path = Vec::new();
         for name in names.into_iter().rev() {
             path.push(b'/');
@@ -140,6 +152,11 @@ impl Tree {
         self.ephemerals.range((owner, Slot::ROOT)..=(owner, Slot(u32::MAX))).map(|&(_, slot)| slot)
     }
 
+    /// The lengths of the paths of a session's ephemerals, each with [`EPHEMERAL_WEIGHT`].
+    pub fn ephemeral_weight(&self, owner: SessionId) -> usize {
+        self.ephemeral_weights.get(&owner).copied().unwrap_or(0)
+    }
+
     pub fn reapable(&self) -> impl Iterator<Item = Slot> {
         self.reapable.iter().copied()
     }
@@ -148,6 +165,7 @@ impl Tree {
         // With no free slot, the used ones have no gaps.
         let slot = self.free.pop().unwrap_or(Slot(self.totals.nodes as u32));
         self.link(slot, &node);
+        self.weigh(&node, 1);
         *self.slots.entry(slot) = Some(node);
         self.remember(slot, None);
         slot
@@ -157,6 +175,7 @@ impl Tree {
         assert!(self.table(slot).is_none(), "a node with children cannot be removed");
         let node = self.slots.entry(slot).take().expect("the slot is in use");
         self.unlink(slot, &node);
+        self.weigh(&node, -1);
         self.free.push(slot);
         self.remember(slot, Some(&node));
         node
@@ -237,6 +256,21 @@ impl Tree {
         }
     }
 
+    fn weigh(&mut self, node: &Node, sign: isize) {
+        let Kind::Ephemeral(owner) = node.meta().kind() else { return };
+        let names = self.names_upwards(node.parent()).chain([node.name()]);
+        let weight = EPHEMERAL_WEIGHT + names.map(|name| 1 + name.len()).sum::<usize>();
+        match self.ephemeral_weight(owner).strict_add_signed(sign * weight as isize) {
+            0 => self.ephemeral_weights.remove(&owner),
+            total => self.ephemeral_weights.insert(owner, total),
+        };
+    }
+
+    fn names_upwards(&self, slot: Slot) -> impl Iterator<Item = &[u8]> {
+        let upwards = std::iter::successors(Some(slot), |&slot| Some(self[slot].parent()));
+        upwards.take_while(|&slot| slot != Slot::ROOT).map(|slot| self[slot].name())
+    }
+
     fn table(&self, parent: Slot) -> Option<&HashTable<Child>> {
         self.children.get(parent.index())?.as_deref()
     }
@@ -264,6 +298,7 @@ impl Totals {
         self.nodes += 1;
         self.ephemerals += u64::from(matches!(node.meta().kind(), Kind::Ephemeral(_)));
         self.bytes += (node.name().len() + node.data_length()) as u64;
+        self.footprint += node.footprint();
         self.digest = self.digest.wrapping_add(node.digest());
     }
 
@@ -271,6 +306,7 @@ impl Totals {
         self.nodes -= 1;
         self.ephemerals -= u64::from(matches!(node.meta().kind(), Kind::Ephemeral(_)));
         self.bytes -= (node.name().len() + node.data_length()) as u64;
+        self.footprint -= node.footprint();
         self.digest = self.digest.wrapping_sub(node.digest());
     }
 }

@@ -4,10 +4,12 @@ use triomphe::{Arc, HeaderSliceWithLengthProtected, ThinArc};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Slot;
-use crate::state::{Acl, SessionId, Stamp, Zxid};
+use crate::state::{Acl, FirstValues, SessionId, Stamp, Zxid};
 
 /// Longer data gets an allocation of its own, so that copying a node stays cheap.
 const INLINE_BYTES_MAX: usize = 512;
+/// A header, and a place in the slots and among the parent's children.
+const OVERHEAD_BYTES: usize = 160;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -61,12 +63,13 @@ pub struct Meta {
 
 impl Meta {
     pub fn new(kind: Kind, acl: Acl, at: Stamp) -> Self {
+        let FirstValues { children_created, version, .. } = FirstValues::get();
         Self {
             created: at,
             modified: at,
             pzxid: at.zxid,
-            children_created: 0,
-            version: 0,
+            children_created,
+            version,
             aversion: 0,
             owner: kind.pack(),
             acl,
@@ -133,6 +136,11 @@ impl Node {
 
     pub fn data_length(&self) -> usize {
         self.data().map_or(0, <[u8]>::len)
+    }
+
+    /// What it counts for against the data limit. An ACL counts in full even if it is shared.
+    pub fn footprint(&self) -> u64 {
+        (OVERHEAD_BYTES + self.name().len() + self.data_length() + self.meta().acl.size()) as u64
     }
 
     pub fn edit_meta(&mut self, edit: impl FnOnce(&mut Meta)) {

@@ -41,6 +41,17 @@ impl Slots {
         (0..(self.0.len() * CHUNK_SLOTS) as u32).map(Slot)
     }
 
+    /// For each slot, how many nodes come before it.
+    pub fn ranks(&self) -> Vec<u32> {
+        let mut nodes = 0;
+        let rank = |slot| {
+            let before = nodes;
+            nodes += u32::from(self.get(slot).is_some());
+            before
+        };
+        self.all().map(rank).collect()
+    }
+
     pub fn nodes(&self) -> impl Iterator<Item = (Slot, &Node)> {
         self.all().filter_map(|slot| Some((slot, self.get(slot)?)))
     }

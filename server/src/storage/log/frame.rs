@@ -15,7 +15,7 @@ use super::{Entry, Markers, Position};
 use crate::wire::{Malformed, Reader, Writer};
 
 pub const SECTOR_BYTES: usize = 512;
-const HEADER_BYTES: usize = 20;
+pub const HEADER_BYTES: usize = 20;
 
 const ENTRY: u8 = 1;
 const TRUNCATE: u8 = 2;
@@ -120,11 +120,7 @@ impl Frame {
             }
         };
         let placed = self.records.iter().map(place).collect();
-        let body = &out[HEADER_BYTES..];
-        let header =
-            Header { sequence: self.sequence, length: body.len(), crc: crc32fast::hash(body) };
-        out[..HEADER_BYTES].copy_from_slice(&header.encode(salt));
-        out.resize(header.frame_bytes(), 0);
+        seal(out, self.sequence, salt);
         placed
     }
 
@@ -153,11 +149,21 @@ impl Frame {
     }
 }
 
+/// Fills in the header of a frame whose body is complete, and pads it.
+pub fn seal(frame: &mut Vec<u8>, sequence: u64, salt: u32) {
+    let body = &frame[HEADER_BYTES..];
+    let header = Header { sequence, length: body.len(), crc: crc32fast::hash(body) };
+    frame[..HEADER_BYTES].copy_from_slice(&header.encode(salt));
+    frame.resize(header.frame_bytes(), 0);
+}
+
 fn put_position(out: &mut Vec<u8>, position: Position) {
     out.put_u64(position.term);
     out.put_u64(position.index);
 }
 
 fn position(reader: &mut Reader) -> Result<Position, Malformed> {
-    Ok(Position { term: reader.unsigned()?, index: reader.unsigned()? })
+    // So that counting on from it cannot overflow.
+    let (term, index) = (reader.unsigned()?, reader.long()?.try_into().map_err(|_| Malformed)?);
+    Ok(Position { term, index })
 }

@@ -1,6 +1,8 @@
 //! The write-ahead log. Changes show at once to readers, and reach the disk in the order made.
 
 mod frame;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod index;
 mod recovery;
 mod segment;
@@ -19,7 +21,7 @@ use self::frame::Record;
 use self::index::{Handle, Index};
 pub(super) use self::segment::{EMPTY_SEGMENT_BYTES, PREFIX, Segments};
 use self::writer::LogWriter;
-use super::StorageError;
+use super::{Need, StorageError};
 use crate::host::Thread;
 
 /// Which entry. The pair names its content for good, on every member.
@@ -75,8 +77,8 @@ pub(super) struct Checked {
 }
 
 impl Checked {
-    pub async fn read(segments: Segments) -> Result<Self, StorageError> {
-        Ok(Self { recovered: recovery::recover(&segments).await?, segments })
+    pub fn read(segments: Segments) -> Result<Self, StorageError> {
+        Ok(Self { recovered: recovery::recover(&segments)?, segments })
     }
 
     pub fn purged_index(&self) -> Option<u64> {
@@ -86,6 +88,9 @@ impl Checked {
     /// Goes on in a new segment, so that a torn frame is never written over.
     pub async fn open(self, sync_seconds: Histogram) -> io::Result<(Log, LogTask)> {
         let Self { segments, recovered } = self;
+        if let Some(frame) = &recovered.last_frame {
+            segments.directory.room.shortage(Need::Log).outlast(|| frame.write_again()).await?;
+        }
         let numbers = segments.directory.numbers(PREFIX)?;
         let number = recovered
             .segments

@@ -3,6 +3,8 @@
 //! There is one flush at a time, so a crash can tear only the last frame, and that one was never
 //! acknowledged. A bad frame with a later one behind it is damage, and is never passed over.
 
+use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Markers;
@@ -19,27 +21,39 @@ pub struct Recovered {
     pub next_sequence: Option<u64>,
     /// Up to the last segment that holds a frame.
     pub segments: Vec<Written>,
+    pub last_frame: Option<LastFrame>,
 }
 
-pub async fn recover(segments: &Segments) -> Result<Recovered, StorageError> {
+/// It may have been read from the page cache alone: a crash can have come before its sync, and a
+/// sync that failed is not made good by another.
+pub struct LastFrame {
+    segment: Arc<Segment>,
+    offset: usize,
+    bytes: Vec<u8>,
+}
+
+impl LastFrame {
+    pub async fn write_again(&self) -> io::Result<()> {
+        self.segment.file.write_at(self.offset as u64, &self.bytes)?;
+        self.segment.file.sync().await
+    }
+}
+
+pub fn recover(segments: &Segments) -> Result<Recovered, StorageError> {
     let numbers = segments.directory.numbers(PREFIX)?;
     if let Some(pair) = numbers.windows(2).find(|pair| pair[1] != pair[0] + 1) {
         return Err(StorageError::damaged(&segments.path(pair[0] + 1), 0, "it is missing"));
     }
     let mut recovered = Recovered::default();
-    // Where the frames stopped making sense, should a later one turn up.
-    let mut end_of_frames = None;
     let mut in_use = 0;
     for &number in &numbers {
         let (segment, bytes) = segments.read(number)?;
         let segment = Arc::new(segment);
         recovered.segments.push(Written { number, highest_index: None });
-        let end = recovered.replay(&segment, &bytes, end_of_frames.as_ref())?;
-        if end > SECTOR_BYTES {
+        if let Some(frame) = recovered.replay(&segment, &bytes)? {
             in_use = recovered.segments.len();
-            // After a mere process crash, frames can be readable that were never synced.
-            segment.file.sync().await?;
-            end_of_frames = Some((segment, end));
+            let (offset, bytes) = (frame.start, bytes[frame].to_vec());
+            recovered.last_frame = Some(LastFrame { segment, offset, bytes });
         }
     }
     recovered.segments.truncate(in_use);
@@ -56,26 +70,26 @@ pub async fn recover(segments: &Segments) -> Result<Recovered, StorageError> {
 }
 
 impl Recovered {
-    /// Returns the offset at which the segment's frames end.
-    fn replay(
+    /// Returns where the segment's last frame is.
+    pub fn replay(
         &mut self,
         segment: &Arc<Segment>,
         bytes: &[u8],
-        earlier_end: Option<&(Arc<Segment>, usize)>,
-    ) -> Result<usize, StorageError> {
+    ) -> Result<Option<Range<usize>>, StorageError> {
         const LOST: &str = "a frame does not match its checksum, and later ones do";
         let damaged =
             |offset: usize, problem| StorageError::damaged(&segment.path, offset as u64, problem);
         let header_at = |offset| Header::decode(bytes.get(offset..)?, segment.salt);
 
-        let mut offset = SECTOR_BYTES;
+        let (mut offset, mut last) = (SECTOR_BYTES, None);
         while let Some(header) = header_at(offset)
             && let Some(body) = header.body(&bytes[offset..])
         {
             if self.next_sequence.is_some_and(|expected| header.sequence != expected) {
-                return Err(match earlier_end {
-                    Some((earlier, end)) if offset == SECTOR_BYTES => {
-                        StorageError::damaged(&earlier.path, *end as u64, LOST)
+                return Err(match &self.last_frame {
+                    Some(earlier) if last.is_none() => {
+                        let end = earlier.offset + earlier.bytes.len();
+                        StorageError::damaged(&earlier.segment.path, end as u64, LOST)
                     }
                     _ => damaged(offset, "a frame is out of sequence"),
                 });
@@ -85,13 +99,14 @@ impl Recovered {
                 .and_then(|frame| self.apply(frame, segment))
                 .ok_or_else(|| damaged(offset, "a frame is malformed"))?;
             self.next_sequence = Some(header.sequence + 1);
+            last = Some(offset..bytes.len().min(offset + header.frame_bytes()));
             offset += header.frame_bytes();
         }
         let mut later = (offset + SECTOR_BYTES..bytes.len()).step_by(SECTOR_BYTES);
         if later.any(|offset| header_at(offset).is_some()) {
             return Err(damaged(offset, LOST));
         }
-        Ok(offset)
+        Ok(last)
     }
 
     fn apply(

@@ -14,9 +14,9 @@ use tokio::sync::mpsc;
 
 use super::frame::SECTOR_BYTES;
 use crate::host::{File, Host};
-use crate::storage::StorageError;
 use crate::storage::directory::{Directory, UNFINISHED};
 use crate::storage::preamble::{Magic, PREAMBLE_BYTES};
+use crate::storage::{Need, StorageError};
 use crate::wire::Reader;
 
 pub const PREFIX: &str = "log";
@@ -71,7 +71,8 @@ impl Segments {
     }
 
     pub async fn create_first(&self, number: u64) -> io::Result<Segment> {
-        let segment = self.create(number, None, 0).await?;
+        let create = || self.create(number, None, 0, Need::Log);
+        let segment = self.directory.room.shortage(Need::Log).outlast(create).await?;
         Ok(Segment { capacity: FIRST_SEGMENT_BYTES, ..segment })
     }
 
@@ -82,24 +83,24 @@ impl Segments {
         ready: mpsc::Sender<Segment>,
         mut retired: mpsc::UnboundedReceiver<u64>,
     ) -> io::Result<Infallible> {
-        let mut spares = Vec::new();
+        let (mut spares, mut shortage) = (Vec::new(), None);
         loop {
             tokio::select! {
                 biased;
+                Some(number) = retired.recv() => self.retire(number, &mut spares).await?,
                 Ok(permit) = ready.reserve() => {
-                    permit.send(self.create(next_number, spares.pop(), SEGMENT_BYTES).await?);
-                    next_number += 1;
-                }
-                Some(number) = retired.recv() => {
-                    let (disk, path) = (&self.directory.disk, self.path(number));
-                    if spares.len() < SPARES_MAX && disk.open(&path)?.size()? < 2 * SEGMENT_BYTES {
-                        spares.push(self.spare_path(number));
-                        disk.rename(&path, &self.spare_path(number))?;
-                    } else {
-                        disk.remove(&path)?;
+                    let need = Need::NextSegment;
+                    match self.create(next_number, spares.pop(), SEGMENT_BYTES, need).await {
+                        Ok(segment) => {
+                            permit.send(segment);
+                            (next_number, shortage) = (next_number + 1, None);
+                        }
+                        // Between tries it goes on retiring segments, which may make the room.
+                        Err(error) => {
+                            let shortage = shortage.get_or_insert_with(|| self.directory.room.shortage(need));
+                            shortage.wait_out(error).await?;
+                        }
                     }
-                    // One at a time, so that a crash leaves no gap in the numbers.
-                    self.directory.sync().await?;
                 }
                 // The writer has stopped, and has the reason to give.
                 else => std::future::pending().await,
@@ -111,6 +112,18 @@ impl Segments {
         self.directory.numbered_file(PREFIX, number)
     }
 
+    /// One at a time and durably, so that a crash leaves no gap in the numbers.
+    async fn retire(&self, number: u64, spares: &mut Vec<PathBuf>) -> io::Result<()> {
+        let (disk, path) = (&self.directory.disk, self.path(number));
+        let is_wanted = spares.len() < SPARES_MAX && disk.open(&path)?.size()? < 2 * SEGMENT_BYTES;
+        if is_wanted && disk.rename(&path, &self.spare_path(number)).is_ok() {
+            spares.push(self.spare_path(number));
+        } else {
+            disk.remove(&path)?;
+        }
+        self.directory.sync().await
+    }
+
     fn spare_path(&self, number: u64) -> PathBuf {
         self.directory.file(&format!("spare-{number:x}{UNFINISHED}"))
     }
@@ -120,6 +133,7 @@ impl Segments {
         number: u64,
         spare: Option<PathBuf>,
         capacity: u64,
+        need: Need,
     ) -> io::Result<Segment> {
         static ZEROS: [u8; 64 << 10] = [0; _];
         let disk = &self.directory.disk;
@@ -127,15 +141,18 @@ impl Segments {
             Some(spare) => (disk.open(&spare)?, spare),
             None => (disk.create(&self.spare_path(number))?, self.spare_path(number)),
         };
-        for offset in (file.size()?..capacity).step_by(ZEROS.len()) {
-            file.write_at(offset, &ZEROS)?;
-        }
         // A salt of zero would let a run of zeros pass more easily for a frame.
         let salt = self.host.random() as u32 | 1;
-        file.write_at(0, &header(self.incarnation, number, salt))?;
-        file.sync().await?;
+        let fill = async {
+            for offset in (file.size()?..capacity).step_by(ZEROS.len()) {
+                file.write_at(offset, &ZEROS)?;
+            }
+            file.write_at(0, &header(self.incarnation, number, salt))?;
+            file.sync().await
+        };
+        self.directory.discard_if_failed(&unfinished, fill.await)?;
         let path = self.path(number);
-        self.directory.publish(&unfinished, &path).await?;
+        self.directory.publish(&unfinished, &path, need).await?;
         Ok(Segment { number, file: disk.open(&path)?, path, salt, capacity })
     }
 }

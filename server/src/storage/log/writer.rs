@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use super::Log;
 use super::frame::{Frame, Placed, SECTOR_BYTES};
 use super::segment::Segment;
+use crate::storage::Need;
 
 const BUFFER_BYTES_KEPT: usize = 2 << 20;
 
@@ -39,8 +40,7 @@ pub struct LogWriter {
 }
 
 impl LogWriter {
-    /// Returns only when the disk fails. After a failed sync nothing is known of what it holds, so
-    /// there is no second try.
+    /// Returns only when the disk fails for another cause than being full.
     pub async fn run(mut self, mut segment: Segment) -> io::Result<Infallible> {
         loop {
             segment = self.fill(Arc::new(segment)).await?;
@@ -67,8 +67,11 @@ impl LogWriter {
             };
             let placed = frame.encode(segment.salt, offset, &mut buffer);
             let started = Instant::now();
-            segment.file.write_at(offset, &buffer)?;
-            segment.file.sync().await?;
+            let write = || async {
+                segment.file.write_at(offset, &buffer)?;
+                segment.file.sync().await
+            };
+            self.log.0.segments.directory.room.shortage(Need::Log).outlast(write).await?;
             waiters.into_iter().for_each(|waiter| waiter());
             self.sync_seconds.observe(started.elapsed().as_secs_f64());
             self.next_sequence += 1;
