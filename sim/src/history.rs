@@ -18,6 +18,7 @@ pub struct History {
     /// The highest zxid in any reply, as of each time.
     newest_zxids: BTreeMap<u64, i64>,
     pub replies: u64,
+    pub events: u64,
     /// By version.
     registers: [BTreeMap<i32, Value>; REGISTERS],
     /// A version that some client still held to be the latest as of some zxid.
@@ -119,6 +120,10 @@ impl History {
             );
         }
         self.statuses.insert(member, status);
+    }
+
+    pub fn ready_members(&self) -> usize {
+        self.statuses.values().filter(|status| status.ready).count()
     }
 
     pub fn check(&mut self, audit: &Audit) {

@@ -6,11 +6,12 @@ use std::net::IpAddr;
 use fastrand::Rng;
 use paddock_admin_api::{MemberRole, Role, Status};
 
-use crate::world::{Machine, Network};
+use crate::trial::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     Kill,
+    KillEverywhere,
     Terminate,
     PowerLoss,
     PowerLossEverywhere,
@@ -23,136 +24,138 @@ pub enum Fault {
     ConnectionResets,
     ClockJump,
     SlowDisk,
+    FullDisk,
     FailingDisk,
     FlippedBit,
     Wipe,
 }
 
-const FAULTS: [Fault; 15] = {
-    use Fault::*;
-    [
-        Kill,
-        Terminate,
-        PowerLoss,
-        PowerLossEverywhere,
-        Pause,
-        Isolation,
-        OneWayCut,
-        FlappingLink,
-        ClientCutOff,
-        ConnectionResets,
-        ClockJump,
-        SlowDisk,
-        FailingDisk,
-        FlippedBit,
-        Wipe,
-    ]
-};
+impl Fault {
+    pub const ALL: [Self; 17] = {
+        use Fault::*;
+        [
+            Kill,
+            KillEverywhere,
+            Terminate,
+            PowerLoss,
+            PowerLossEverywhere,
+            Pause,
+            Isolation,
+            OneWayCut,
+            FlappingLink,
+            ClientCutOff,
+            ConnectionResets,
+            ClockJump,
+            SlowDisk,
+            FullDisk,
+            FailingDisk,
+            FlippedBit,
+            Wipe,
+        ]
+    };
+}
+
+/// The machines and the network, simulated or real. Members are numbered from 0.
+pub trait World {
+    fn is_running(&mut self, member: usize) -> bool;
+    fn start(&mut self, member: usize);
+    fn set_cut(&mut self, from: IpAddr, to: IpAddr, is_cut: bool);
+    /// A fault of one machine, other than a cut.
+    fn inflict(&mut self, fault: Fault, member: usize, rng: &mut Rng);
+    /// Ends the fault, if it is of a kind that lasts.
+    fn relieve(&mut self, fault: Fault, member: usize);
+}
 
 /// Data is destroyed only once the last loss has had time to show in the statuses.
 const QUIET_MS_AFTER_LOSS: u64 = 6000;
 
 enum Change {
     Cut(IpAddr, IpAddr, bool),
-    Resume(usize),
-    MendDisk(usize),
+    Relieve(Fault, usize),
 }
 
 pub struct Nemesis {
+    trial: Trial,
     rng: Rng,
-    network: Network,
-    clients: Vec<IpAddr>,
-    /// Each run draws only some kinds, so that rare ones meet often.
     repertoire: Vec<Fault>,
     gap_ms_max: u64,
     next_fault_ms: u64,
     next_loss_ms: u64,
-    is_healed: bool,
     scheduled: Vec<(u64, Change)>,
     /// When each machine's supervisor will start a server that is down.
-    restart_at_ms: BTreeMap<usize, u64>,
+    start_at_ms: BTreeMap<usize, u64>,
     pub injected: BTreeMap<Fault, u64>,
 }
 
 impl Nemesis {
-    pub fn new(mut rng: Rng, network: Network, clients: Vec<IpAddr>) -> Self {
-        let kinds = rng.usize(2..=FAULTS.len());
+    pub fn new(trial: Trial, repertoire: Vec<Fault>, gap_ms_max: u64, mut rng: Rng) -> Self {
         Self {
-            repertoire: rng.choose_multiple(FAULTS, kinds),
-            gap_ms_max: rng.u64(300..3000),
+            start_at_ms: (0..trial.members.len()).map(|member| (member, rng.u64(..100))).collect(),
             next_fault_ms: rng.u64(..2000),
             next_loss_ms: 0,
-            is_healed: false,
             scheduled: Vec::new(),
-            restart_at_ms: BTreeMap::new(),
             injected: BTreeMap::new(),
+            trial,
             rng,
-            network,
-            clients,
+            repertoire,
+            gap_ms_max,
         }
     }
 
-    /// No more faults from here on, and those in effect end.
-    pub fn heal(&mut self) {
-        self.is_healed = true;
-    }
-
-    pub fn act(&mut self, now_ms: u64, machines: &mut [Machine], statuses: &BTreeMap<u64, Status>) {
-        for (_, change) in
-            self.scheduled.extract_if(.., |(at_ms, _)| *at_ms <= now_ms || self.is_healed)
+    /// Once the trial's faults end, so do those that are in effect.
+    pub fn act(&mut self, now_ms: u64, world: &mut impl World) {
+        let is_healed = now_ms >= self.trial.faults_end_ms;
+        for (_, change) in self.scheduled.extract_if(.., |(at_ms, _)| *at_ms <= now_ms || is_healed)
         {
             match change {
-                Change::Cut(from, to, is_cut) => self.network.set_cut(from, to, is_cut),
-                Change::Resume(victim) => machines[victim].is_paused = false,
-                Change::MendDisk(victim) => {
-                    machines[victim].disk.set_failing(false);
-                    machines[victim].disk.set_sync_ms_max(machines[victim].sync_ms_max);
-                }
+                Change::Cut(from, to, is_cut) => world.set_cut(from, to, is_cut),
+                Change::Relieve(fault, victim) => world.relieve(fault, victim),
             }
         }
-        for (index, machine) in
-            machines.iter_mut().enumerate().filter(|(_, machine)| !machine.is_running())
-        {
-            let delay_ms = if now_ms == 1 { self.rng.u64(..100) } else { self.duration_ms() };
-            if *self.restart_at_ms.entry(index).or_insert(now_ms + delay_ms) <= now_ms
-                || self.is_healed
+        for member in 0..self.trial.members.len() {
+            let later = || now_ms + duration_ms(&mut self.rng);
+            if !world.is_running(member)
+                && (*self.start_at_ms.entry(member).or_insert_with(later) <= now_ms || is_healed)
             {
-                self.restart_at_ms.remove(&index);
-                machine.start();
+                self.start_at_ms.remove(&member);
+                world.start(member);
             }
         }
-        if now_ms >= self.next_fault_ms && !self.is_healed {
+        if now_ms >= self.next_fault_ms && !is_healed {
             self.next_fault_ms = now_ms + self.rng.u64(1..self.gap_ms_max);
-            let fault = self.repertoire[self.rng.usize(..self.repertoire.len())];
-            let leader = statuses
-                .values()
-                .find(|status| status.role == Role::Leader)
-                .filter(|_| self.rng.bool());
-            let victim =
-                leader.map_or(self.rng.usize(..machines.len()), |leader| leader.id as usize);
-            let loses_data = matches!(fault, Fault::FlippedBit | Fault::Wipe);
-            if !loses_data
-                || (now_ms >= self.next_loss_ms && can_spare_a_disk(machines.len(), statuses))
-            {
+            if let Some((fault, victim)) = self.choose(now_ms) {
                 tracing::info!(now_ms, victim, "injecting {fault:?}");
                 *self.injected.entry(fault).or_default() += 1;
-                self.inject(fault, victim, now_ms, machines);
+                self.inject(fault, victim, now_ms, world);
             }
         }
     }
 
-    fn inject(&mut self, fault: Fault, victim: usize, now_ms: u64, machines: &mut [Machine]) {
-        let members: Vec<_> = machines.iter().map(|machine| machine.endpoint.ip).collect();
+    fn choose(&mut self, now_ms: u64) -> Option<(Fault, usize)> {
+        let (members, statuses) = (self.trial.members.len(), &self.trial.history.lock().statuses);
+        let fault = self.repertoire[self.rng.usize(..self.repertoire.len())];
+        let leader = statuses.values().find(|status| status.role == Role::Leader);
+        let leader = leader.filter(|_| self.rng.bool()).map(|leader| leader.id as usize);
+        if matches!(fault, Fault::FlippedBit | Fault::Wipe) {
+            if now_ms < self.next_loss_ms || !can_spare_a_disk(members, statuses) {
+                return None;
+            }
+            // Damage may lie unnoticed until any later start, so after it nothing more may be lost.
+            self.next_loss_ms =
+                if fault == Fault::Wipe { now_ms + QUIET_MS_AFTER_LOSS } else { u64::MAX };
+        }
+        Some((fault, leader.unwrap_or_else(|| self.rng.usize(..members))))
+    }
+
+    fn inject(&mut self, fault: Fault, victim: usize, now_ms: u64, world: &mut impl World) {
+        let members = self.trial.members.clone();
         let (ip, other) = (members[victim], members[self.rng.usize(..members.len())]);
-        let (machine, until_ms) = (&mut machines[victim], now_ms + self.duration_ms());
+        let until_ms = now_ms + duration_ms(&mut self.rng);
         match fault {
-            Fault::Kill => machine.kill(),
-            Fault::Terminate => machine.terminate(),
-            Fault::PowerLoss => machine.lose_power(),
-            Fault::PowerLossEverywhere => machines.iter_mut().for_each(Machine::lose_power),
-            Fault::Pause => {
-                machine.is_paused = true;
-                self.scheduled.push((until_ms, Change::Resume(victim)));
+            Fault::KillEverywhere | Fault::PowerLossEverywhere => {
+                let each =
+                    if fault == Fault::KillEverywhere { Fault::Kill } else { Fault::PowerLoss };
+                (0..members.len()).for_each(|member| world.inflict(each, member, &mut self.rng));
             }
             Fault::Isolation => self.cut_off(ip, &members, now_ms, until_ms),
             Fault::OneWayCut if self.rng.bool() => {
@@ -166,28 +169,14 @@ impl Nemesis {
                 }
             }
             Fault::ClientCutOff => {
-                let client = self.clients[self.rng.usize(..self.clients.len())];
+                let client = self.rng.choice(self.trial.clients()).expect("there are clients");
                 // For about as long as a session lasts, so that some just do and some just do not.
                 let until_ms = now_ms + self.rng.u64(3000..8000);
                 self.cut_off(client, &members, now_ms, until_ms);
             }
-            Fault::ConnectionResets => self.network.reset_connections(ip),
-            Fault::ClockJump => machine.set_clock_error(self.rng.i64(-3_600_000..3_600_000)),
-            Fault::SlowDisk | Fault::FailingDisk => {
-                machine.disk.set_sync_ms_max(self.rng.u64(10..1000));
-                machine.disk.set_failing(fault == Fault::FailingDisk);
-                self.scheduled.push((until_ms, Change::MendDisk(victim)));
-            }
-            Fault::FlippedBit => {
-                machine.lose_power();
-                // The damage may lie unnoticed until any later start, so nothing more may be lost.
-                if machine.disk.flip_a_bit() {
-                    self.next_loss_ms = u64::MAX;
-                }
-            }
-            Fault::Wipe => {
-                machine.replace_disk();
-                self.next_loss_ms = now_ms + QUIET_MS_AFTER_LOSS;
+            _ => {
+                world.inflict(fault, victim, &mut self.rng);
+                self.scheduled.push((until_ms, Change::Relieve(fault, victim)));
             }
         }
     }
@@ -205,12 +194,12 @@ impl Nemesis {
             (until_ms, Change::Cut(from, to, false)),
         ]);
     }
+}
 
-    /// Shorter than an election, than a lease, or than a session, or longer than all three.
-    fn duration_ms(&mut self) -> u64 {
-        let limit_ms = [100, 1000, 3000, 9000][self.rng.usize(..4)];
-        self.rng.u64(1..limit_ms)
-    }
+/// Shorter than an election, than a lease, or than a session, or longer than all three.
+fn duration_ms(rng: &mut Rng) -> u64 {
+    let limit_ms = [100, 1000, 3000, 9000][rng.usize(..4)];
+    rng.u64(1..limit_ms)
 }
 
 /// Losing a majority of disks takes a person to mend, so it is not tried.

@@ -7,7 +7,7 @@ use paddock_server::wire::{CreateMode, OpCode};
 use tokio::time::{sleep, timeout};
 
 use super::line::{Line, Reply};
-use super::{EPHEMERALS, Post, QUEUE, register_path};
+use super::{EPHEMERALS, Post, QUEUE, register_path, sequence_number};
 use crate::history::{Audit, REGISTERS};
 
 pub async fn set_up(post: &Post) {
@@ -30,7 +30,7 @@ pub async fn audit(post: &Post, member: usize) -> Audit {
     .await;
     assert!(replies.iter().all(|reply| reply.error == 0), "an acknowledged node is lost");
     let mut queue = replies[1].names();
-    queue.sort_by(|a, b| a[a.len() - 10..].cmp(&b[b.len() - 10..]));
+    queue.sort_by_key(|name| sequence_number(name));
     Audit {
         queue,
         ephemerals: replies[2].names(),

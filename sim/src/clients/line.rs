@@ -4,6 +4,7 @@ use std::io;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use paddock_server::host::Socket;
+use paddock_server::state::FirstValues;
 use paddock_server::wire::{
     AclList, CreateMode, Malformed, OpCode, Password, Reader, Stat, Writer,
 };
@@ -39,7 +40,7 @@ impl Line {
         resume: Option<Grant>,
         last_zxid: i64,
     ) -> io::Result<(Self, Option<Grant>)> {
-        let socket = post.endpoint.clone().connect(post.client_address(member)).await?;
+        let socket = post.access.connect(post.client_address(member)).await?;
         let mut line = Self { socket, input: BytesMut::new(), output: Vec::new() };
         line.output.put_frame(|out| {
             out.put_i32(0);
@@ -113,15 +114,20 @@ impl Reply {
         (stat.version, Value { written_by: parse_tag(data), mzxid: stat.mzxid })
     }
 
-    /// The fields that are checked, of the `Stat` that ends the reply.
+    /// The fields that are checked, of the `Stat` that ends the reply. Versions count from 0.
     pub fn stat(&self) -> Stat {
         let at = |offset| &self.body[self.body.len() - 68 + offset..];
         Stat {
             mzxid: at(8).get_i64(),
-            version: at(32).get_i32(),
+            version: at(32).get_i32().wrapping_sub(FirstValues::get().version),
             ephemeral_owner: at(44).get_u64(),
             ..Stat::default()
         }
+    }
+
+    /// The path in an event.
+    pub fn event_path(&self) -> &str {
+        Reader::new(&self.body[8..]).text().expect("the event holds a path")
     }
 
     /// The names in a reply to getChildren.

@@ -1,22 +1,25 @@
-//! Simulated clients. They speak the wire protocol, and keep time as the Java client does.
+//! The clients. They speak the wire protocol, and keep time as the Java client does.
 
 mod auditor;
 mod line;
 mod monitor;
 mod worker;
 
+use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
+use paddock_server::host::Socket;
 use parking_lot::Mutex;
 
 pub use self::auditor::{audit, set_up};
 pub use self::monitor::monitor;
 pub use self::worker::Worker;
 use crate::history::History;
-use crate::world::Endpoint;
 
 pub const CLIENT_PORT: u16 = 2181;
+pub const PEER_PORT: u16 = 2888;
 pub const ADMIN_PORT: u16 = 8080;
 pub const SESSION_TIMEOUT_MS: u64 = 4000;
 
@@ -28,17 +31,27 @@ fn register_path(register: usize) -> String {
     format!("/register{register}")
 }
 
+fn sequence_number(name: &str) -> u64 {
+    name[name.len() - 10..].parse().expect("a sequential node ends in ten digits")
+}
+
+/// A client's clock, and its place on the network.
+pub trait Access: Send + Sync {
+    fn now_ms(&self) -> u64;
+    fn connect(&self, to: SocketAddr) -> BoxFuture<'_, io::Result<Socket>>;
+}
+
 /// What every client is given.
 #[derive(Clone)]
 pub struct Post {
-    pub endpoint: Endpoint,
+    pub access: Arc<dyn Access>,
     pub members: Vec<IpAddr>,
     pub history: Arc<Mutex<History>>,
 }
 
 impl Post {
     fn now_ms(&self) -> u64 {
-        self.endpoint.network.now_ms()
+        self.access.now_ms()
     }
 
     fn client_address(&self, member: usize) -> SocketAddr {

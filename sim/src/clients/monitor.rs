@@ -18,8 +18,7 @@ pub async fn monitor(post: Post, member: usize) {
 }
 
 async fn status(post: &Post, member: usize) -> Option<Status> {
-    let mut socket =
-        post.endpoint.clone().connect((post.members[member], ADMIN_PORT).into()).await.ok()?;
+    let mut socket = post.access.connect((post.members[member], ADMIN_PORT).into()).await.ok()?;
     socket.write_all(format!("GET {STATUS_PATH} HTTP/1.0\r\n\r\n").as_bytes()).await.ok()?;
     let mut response = String::new();
     socket.read_to_string(&mut response).await.ok()?;

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use bytes::BufMut;
 use fastrand::Rng;
-use paddock_server::wire::{CreateMode, ErrorCode, OpCode, Reader, Writer};
+use paddock_server::wire::{CreateMode, ErrorCode, OpCode, Reader, WatchMode, Writer};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::line::{Grant, Line, Reply};
-use super::{EPHEMERALS, LOCK, Post, QUEUE, SESSION_TIMEOUT_MS, register_path};
+use super::{EPHEMERALS, LOCK, Post, QUEUE, SESSION_TIMEOUT_MS, register_path, sequence_number};
 use crate::history::{REGISTERS, Tag, Value, format_tag};
 
 const CONNECT_TIME_MAX: Duration = Duration::from_millis(SESSION_TIMEOUT_MS / 3);
@@ -46,6 +46,10 @@ struct Pipeline {
     last_entry: Option<Tag>,
     /// With no write to hold them up, reads show what a cut-off member is willing to answer.
     only_reads: bool,
+    watches_queue: bool,
+    /// The sequence number of the last entry that the watch has told of.
+    last_announced: Option<u64>,
+    last_event_zxid: i64,
 }
 
 struct Sent {
@@ -67,6 +71,7 @@ enum Action {
     CheckLock,
     Unlock,
     RestoreWatches,
+    WatchQueue,
 }
 
 impl Worker {
@@ -109,6 +114,9 @@ impl Worker {
 
         let mut pipeline = Pipeline { only_reads: self.rng.u8(..4) == 0, ..Pipeline::default() };
         self.send(Action::RestoreWatches, &mut line, &mut pipeline);
+        if self.rng.bool() {
+            self.send(Action::WatchQueue, &mut line, &mut pipeline);
+        }
         let stay_ms_max = [0, 3000, 20_000][self.rng.usize(..3)];
         let leave_at = Instant::now() + Duration::from_millis(self.rng.u64(..=stay_ms_max));
         let mut next_burst = Instant::now();
@@ -119,7 +127,10 @@ impl Worker {
             let exchange = async {
                 tokio::select! {
                     biased;
-                    reply = line.reply() => self.receive(&reply?, &mut pipeline),
+                    reply = line.reply() => match reply? {
+                        event @ Reply { xid: EVENT_XID, .. } => self.receive_event(&event, &mut pipeline),
+                        reply => self.receive(&reply, &mut pipeline),
+                    },
                     () = sleep_until(next_burst) => {
                         next_burst = Instant::now() + Duration::from_millis(self.rng.u64(1..80));
                         self.send_burst(&mut line, &mut pipeline);
@@ -215,6 +226,10 @@ impl Worker {
                     out.put_i32(-1);
                 });
             }
+            Action::WatchQueue => line.request(xid, OpCode::AddWatch, |out| {
+                out.put_buffer(QUEUE);
+                out.put_i32(WatchMode::Recursive as i32);
+            }),
             Action::RestoreWatches => line.request(xid, OpCode::SetWatches, |out| {
                 out.put_i64(self.last_zxid);
                 out.put_list(self.session().watches.keys(), |out, &register| {
@@ -231,27 +246,42 @@ impl Worker {
         });
     }
 
+    fn receive_event(&mut self, event: &Reply, pipeline: &mut Pipeline) {
+        let (id, path, mut history) = (self.id, event.event_path(), self.post.history.lock());
+        history.events += 1;
+        // Those that make up for a reconnect have none.
+        let zxid = Some(event.zxid).filter(|&zxid| zxid >= 0);
+        if let Some(zxid) = zxid {
+            let previous = std::mem::replace(&mut pipeline.last_event_zxid, zxid);
+            assert!(zxid > previous.max(self.last_zxid), "client {id} got an event out of order");
+        }
+        if path.starts_with(QUEUE) {
+            let number = sequence_number(path);
+            let previous = pipeline.last_announced.replace(number);
+            assert!(
+                pipeline.watches_queue && previous.is_none_or(|previous| number == previous + 1),
+                "client {id} was told of entry {number} after {previous:?}"
+            );
+            return;
+        }
+        let watches = &mut self.session.as_mut().expect("a connected client has a session").watches;
+        let register = (0..REGISTERS).find(|&register| path == register_path(register));
+        let (register, version) = (register.and_then(|register| watches.remove_entry(&register)))
+            .unwrap_or_else(|| panic!("client {id} got an event that it has no watch for"));
+        history.note_watch_fired(register, version, zxid);
+    }
+
     fn receive(&mut self, reply: &Reply, pipeline: &mut Pipeline) {
         let (id, now_ms, mut history) = (self.id, self.post.now_ms(), self.post.history.lock());
         let session = self.session.as_mut().expect("a connected client has a session");
-        if reply.xid == EVENT_XID {
-            let register = (0..REGISTERS)
-                .find(|&register| reply.body.ends_with(register_path(register).as_bytes()));
-            let watch = register.and_then(|register| session.watches.remove_entry(&register));
-            let (register, version) = watch
-                .unwrap_or_else(|| panic!("client {id} got an event that it has no watch for"));
-            return history.note_watch_fired(
-                register,
-                version,
-                Some(reply.zxid).filter(|&zxid| zxid >= 0),
-            );
-        }
-
         let Sent { action, tag, at_ms, newest_zxid } =
             pipeline.sent.pop_front().expect("a reply has a request");
         assert_eq!(reply.xid, tag.1 as i32, "client {id} got a reply out of order");
         let floor = match action {
-            Action::Get { .. } | Action::CheckLock | Action::RestoreWatches => {
+            Action::Get { .. }
+            | Action::CheckLock
+            | Action::RestoreWatches
+            | Action::WatchQueue => {
                 self.last_zxid.max(history.newest_zxid_at(at_ms.saturating_sub(STALENESS_MS_MAX)))
             }
             Action::Sync => self.last_zxid.max(newest_zxid),
@@ -296,8 +326,14 @@ impl Worker {
             }
             Action::Enqueue => {
                 let path = Reader::new(&reply.body).text().expect("the reply holds a path");
+                assert!(
+                    !pipeline.watches_queue
+                        || pipeline.last_announced == Some(sequence_number(path)),
+                    "client {id} was not told of its own entry {path} first"
+                );
                 history.note_entry_acknowledged(tag, path[QUEUE.len() + 1..].to_owned());
             }
+            Action::WatchQueue => pipeline.watches_queue = true,
             Action::CheckLock => {
                 let owns =
                     reply.error == 0 && reply.stat().ephemeral_owner == session.grant.session_id;

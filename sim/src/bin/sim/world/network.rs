@@ -12,6 +12,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use futures::future::BoxFuture;
 use paddock_server::host::{Incoming, Listener, Socket};
+use paddock_sim::clients::Access;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::mpsc;
@@ -199,7 +200,7 @@ impl Endpoint {
         Box::new(Backlog(backlog))
     }
 
-    pub async fn connect(self, to: SocketAddr) -> io::Result<Socket> {
+    pub async fn dial(self, to: SocketAddr) -> io::Result<Socket> {
         let round_trip = Duration::from_millis(self.network.0.lock().delay_ms_max + 1);
         tokio::time::sleep(round_trip).await;
         while !self.can_talk_to(to.ip()) {
@@ -226,6 +227,16 @@ impl Endpoint {
     fn can_talk_to(&self, other: IpAddr) -> bool {
         let wires = self.network.0.lock();
         wires.reaches(self.ip, other) && wires.reaches(other, self.ip)
+    }
+}
+
+impl Access for Endpoint {
+    fn now_ms(&self) -> u64 {
+        self.network.now_ms()
+    }
+
+    fn connect(&self, to: SocketAddr) -> BoxFuture<'_, io::Result<Socket>> {
+        Box::pin(self.clone().dial(to))
     }
 }
 

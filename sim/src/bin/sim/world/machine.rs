@@ -59,7 +59,7 @@ impl Machine {
     pub fn start(&mut self) {
         let Endpoint { network, ip } = &self.endpoint;
         network.set_powered(*ip, true);
-        let host = Arc::new(Simulated {
+        let host = Arc::new(SimulatedHost {
             endpoint: self.endpoint.clone(),
             disk: self.disk.mount(),
             rng: self.rng.fork().into(),
@@ -111,14 +111,14 @@ impl Machine {
     }
 }
 
-struct Simulated {
+struct SimulatedHost {
     endpoint: Endpoint,
     disk: Arc<dyn host::Disk>,
     rng: Mutex<Rng>,
     clock_error_ms: Arc<AtomicI64>,
 }
 
-impl Host for Simulated {
+impl Host for SimulatedHost {
     fn time_ms(&self) -> i64 {
         EPOCH_MS
             + self.endpoint.network.now_ms() as i64
@@ -131,6 +131,10 @@ impl Host for Simulated {
 
     fn cpus(&self) -> usize {
         3
+    }
+
+    fn memory_bytes_max(&self) -> u64 {
+        1 << 30
     }
 
     fn open_files_max(&self) -> usize {
@@ -147,7 +151,7 @@ impl Host for Simulated {
     }
 
     fn connect(&self, address: SocketAddr) -> BoxFuture<'static, io::Result<Socket>> {
-        self.endpoint.clone().connect(address).boxed()
+        self.endpoint.clone().dial(address).boxed()
     }
 
     fn listen(&self, address: SocketAddr) -> io::Result<Box<dyn Listener>> {

@@ -1,9 +1,6 @@
 //! Runs the production server, and clients of it, on a simulated clock, network and disk, while
 //! things go wrong. A seed replays its run exactly.
 
-mod clients;
-mod history;
-mod nemesis;
 mod scenario;
 mod world;
 
@@ -12,9 +9,11 @@ use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 
 use clap::Parser;
+use paddock_sim::trial::Tally;
 use parking_lot::Mutex;
 
-use self::scenario::Tally;
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// One seed in so many is run twice, to catch anything that escapes the simulation's control.
 const REPLAY_EVERY: u64 = 20;
@@ -24,7 +23,7 @@ thread_local! {
 }
 
 #[derive(Parser)]
-#[command(name = "cargo sim", about)]
+#[command(name = "cargo sim", about = None)]
 struct Args {
     /// One seed, or FIRST..LAST
     #[arg(default_value = "1..100", value_parser = parse_seeds)]
@@ -52,7 +51,8 @@ fn main() {
         std::process::exit(1);
     }));
 
-    let (seeds, tallies) = (Mutex::new(args.seeds), Mutex::new(Vec::new()));
+    let count = args.seeds.clone().count();
+    let (seeds, total) = (Mutex::new(args.seeds), Mutex::new(Tally::default()));
     let next_seed = || seeds.lock().next();
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, NonZeroUsize::get) {
@@ -64,30 +64,12 @@ fn main() {
                         seed % REPLAY_EVERY != 0 || scenario::run(seed) == tally,
                         "it does not replay"
                     );
-                    tallies.lock().push(tally);
+                    total.lock().add(tally);
                 }
             });
         }
     });
-    report(&tallies.into_inner());
-}
-
-fn report(tallies: &[Tally]) {
-    let sum = |field: fn(&Tally) -> u64| tallies.iter().map(field).sum::<u64>();
-    let mut faults = std::collections::BTreeMap::<_, u64>::new();
-    tallies
-        .iter()
-        .flat_map(|tally| &tally.faults)
-        .for_each(|(fault, count)| *faults.entry(fault).or_default() += count);
-    println!(
-        "{:.2} simulated hours, {} replies, {} lock grants, {} expired sessions",
-        sum(|tally| tally.simulated_ms) as f64 / 3_600_000.0,
-        sum(|tally| tally.replies),
-        sum(|tally| tally.lock_grants),
-        sum(|tally| tally.expiries),
-    );
-    println!("{} faults: {faults:?}", faults.values().sum::<u64>());
-    println!("{} seeds passed", tallies.len());
+    println!("{}\n{count} seeds passed", total.into_inner());
 }
 
 fn parse_seeds(text: &str) -> Result<RangeInclusive<u64>, String> {

@@ -22,12 +22,22 @@ struct Platter {
     /// Raised when a process dies, so that its destructors can change nothing.
     mount: u64,
     sync_ms_max: u64,
-    is_failing: bool,
+    trouble: Option<Trouble>,
     files: Vec<Inode>,
     names: Names,
     durable_names: Names,
     /// Each is atomic, and within one directory.
     unsynced_renames: Vec<Vec<(PathBuf, Option<usize>)>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trouble {
+    /// It refuses every change.
+    Failing,
+    /// No file can grow. A write that would make one is cut short.
+    Full,
+    /// Only a sync finds out, as on a thin volume.
+    FullAtSync,
 }
 
 type Names = BTreeMap<PathBuf, usize>;
@@ -53,7 +63,7 @@ impl Disk {
             rng,
             mount: 0,
             sync_ms_max,
-            is_failing: false,
+            trouble: None,
             files,
             names,
             durable_names,
@@ -75,9 +85,8 @@ impl Disk {
         self.0.lock().sync_ms_max = ms;
     }
 
-    /// A failing disk refuses every write and sync, as a full one does.
-    pub fn set_failing(&self, is_failing: bool) {
-        self.0.lock().is_failing = is_failing;
+    pub fn set_trouble(&self, trouble: Option<Trouble>) {
+        self.0.lock().trouble = trouble;
     }
 
     pub fn lose_power(&self) {
@@ -97,24 +106,24 @@ impl Disk {
     }
 
     /// Flips a bit of a snapshot, or of a log segment short of its last frames: rot in the very
-    /// last one cannot be told from a torn write. Returns whether there was such a bit.
-    pub fn flip_a_bit(&self) -> bool {
+    /// last one cannot be told from a torn write.
+    pub fn flip_a_bit(&self) {
         const SECTORS_SPARED: usize = 2048;
         let Platter { rng, files, names, .. } = &mut *self.0.lock();
         let targets = names.iter().filter_map(|(path, &inode)| {
             let (name, used) = (path.file_name()?.to_str()?, files[inode].durable.sectors.len());
             let spared = if name.starts_with("log-") { SECTORS_SPARED } else { 0 };
-            (name != "identity" && used > spared).then(|| (inode, used - spared))
+            let is_target = name.starts_with("log-") || name.starts_with("snapshot-");
+            (is_target && used > spared).then(|| (inode, used - spared))
         });
         let Some((inode, candidates)) = rng.choice(targets.collect::<Vec<_>>()) else {
-            return false;
+            return;
         };
         let Inode { cached, durable, .. } = &mut files[inode];
-        let sector =
-            durable.sectors.values_mut().nth(rng.usize(..candidates)).expect("it was counted");
+        let (&index, sector) =
+            durable.sectors.iter_mut().nth(rng.usize(..candidates)).expect("it was counted");
         Arc::make_mut(sector)[rng.usize(..64)] ^= 1 << rng.u8(..8);
-        cached.clone_from(durable);
-        true
+        cached.sectors.insert(index, sector.clone());
     }
 }
 
@@ -150,7 +159,8 @@ struct Mount {
 impl Mount {
     fn lock(&self, to_write: bool) -> io::Result<MutexGuard<'_, Platter>> {
         let platter = self.platter.lock();
-        let works = platter.mount == self.mount && !(to_write && platter.is_failing);
+        let works =
+            platter.mount == self.mount && !(to_write && platter.trouble == Some(Trouble::Failing));
         works.then_some(platter).ok_or_else(|| io::Error::other("the simulated disk has failed"))
     }
 
@@ -232,6 +242,10 @@ struct Handle {
 }
 
 impl Handle {
+    fn trouble(&self) -> io::Result<Option<Trouble>> {
+        Ok(self.mount.lock(false)?.trouble)
+    }
+
     fn lock(&self, to_write: bool) -> io::Result<MappedMutexGuard<'_, Inode>> {
         Ok(MutexGuard::map(self.mount.lock(to_write)?, |platter| &mut platter.files[self.inode]))
     }
@@ -260,7 +274,10 @@ impl File for Handle {
         if offset as usize + buffer.len() > content.size {
             return Err(ErrorKind::UnexpectedEof.into());
         }
-        for (index, range, at) in pieces(offset as usize, buffer.len()) {
+        buffer.fill(0);
+        let stored_end = content.sectors.keys().last().map_or(0, |last| (last + 1) * SECTOR);
+        let stored = buffer.len().min(stored_end.saturating_sub(offset as usize));
+        for (index, range, at) in pieces(offset as usize, stored) {
             let sector = content.sectors.get(&index).map_or(&ZEROS, |sector| sector);
             buffer[at..at + range.len()].copy_from_slice(&sector[range]);
         }
@@ -268,15 +285,24 @@ impl File for Handle {
     }
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let is_full = self.trouble()? == Some(Trouble::Full);
         let Inode { cached, dirty, .. } = &mut *self.lock(true)?;
+        let room = if is_full { cached.size.saturating_sub(offset as usize) } else { usize::MAX };
+        let (bytes, refused) = bytes.split_at(room.min(bytes.len()));
+        if offset as usize >= cached.size
+            && bytes.chunks(SECTOR).all(|piece| ZEROS.starts_with(piece))
+            && !is_full
+        {
+            cached.size = offset as usize + bytes.len();
+            return Ok(());
+        }
         for (index, range, at) in pieces(offset as usize, bytes.len()) {
-            let piece = &bytes[at..at + range.len()];
-            if index * SECTOR < cached.size || *piece != ZEROS[range.clone()] {
-                Arc::make_mut(cached.sectors.entry(index).or_insert_with(|| Arc::new(ZEROS)))
-                    [range]
-                    .copy_from_slice(piece);
-                dirty.insert(index);
-            }
+            let sector = cached.sectors.entry(index).or_insert_with(|| Arc::new(ZEROS));
+            Arc::make_mut(sector)[range.clone()].copy_from_slice(&bytes[at..at + range.len()]);
+            dirty.insert(index);
+        }
+        if !refused.is_empty() {
+            return Err(ErrorKind::StorageFull.into());
         }
         cached.size = cached.size.max(offset as usize + bytes.len());
         Ok(())
@@ -285,8 +311,11 @@ impl File for Handle {
     fn sync(&self) -> BoxFuture<'_, io::Result<()>> {
         Box::pin(async {
             self.mount.take_a_syncs_time().await?;
-            self.lock(true)?.persist(true, || true);
-            Ok(())
+            // As on Linux, what a sync has failed to write is left in the cache, and marked clean.
+            let trouble = self.trouble()?.filter(|&trouble| trouble != Trouble::Full);
+            self.lock(false)?.persist(trouble.is_none(), || trouble.is_none());
+            drop(self.lock(true)?);
+            trouble.map_or(Ok(()), |_| Err(ErrorKind::StorageFull.into()))
         })
     }
 

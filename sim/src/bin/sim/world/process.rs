@@ -43,12 +43,12 @@ impl Process {
     }
 }
 
-#[cfg(tokio_unstable)]
+#[cfg(simulation)]
 fn seed_scheduler(builder: &mut Builder, seed: u64) {
     builder.rng_seed(tokio::runtime::RngSeed::from_bytes(&seed.to_le_bytes()));
 }
 
-#[cfg(not(tokio_unstable))]
+#[cfg(not(simulation))]
 fn seed_scheduler(_: &mut Builder, _: u64) {
     panic!("this build cannot replay a seed: run it with `cargo sim`");
 }
