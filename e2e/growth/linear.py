@@ -1,5 +1,6 @@
 """What it costs three members to load, snapshot, restart and refill a tree of some size."""
 
+import operator
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,6 +21,7 @@ SECONDS_MIN = 0.5
 class Cost(NamedTuple):
     seconds: float
     peak_bytes: int  # of the largest member
+    elections: int
 
 
 class Trial:
@@ -28,8 +30,9 @@ class Trial:
     def __init__(self, ensemble: Ensemble, families: int) -> None:
         self.ensemble = ensemble
         self.families = families
-        self.leader = ensemble.leader()
-        self.victim, self.bystander = ensemble.others(self.leader)
+        self._assign_roles()
+        with connect(self.leader) as client:
+            perform(client, [nodes.set_data("/", b"")])  # The first write opens the leader's epoch.
 
     def load(self) -> None:
         before = metric(self.leader, "znode_count")
@@ -76,19 +79,28 @@ class Trial:
         wait_until_agreed(self.ensemble, PATIENCE_SECONDS)
         expect(status(self.victim)["role"], "follower")
 
-    def elections(self) -> list[float]:
+    def measure(self, phase: Callable[[], float | None]) -> Cost:
+        """A phase may return its own time, when not all of it counts."""
+        self._assign_roles()
+        for member in self.ensemble.members:
+            member.forget_peak()
+        before = self._election_counts()
+        started = time.monotonic()
+        seconds = phase() or time.monotonic() - started
+        peak_bytes = max(member.peak_resident_bytes() for member in self.ensemble.members)
+        return Cost(
+            seconds, peak_bytes, int(max(map(operator.sub, self._election_counts(), before)))
+        )
+
+    def _assign_roles(self) -> None:
+        self.leader = self.ensemble.leader()
+        self.victim, self.bystander = self.ensemble.others(self.leader)
+
+    def _election_counts(self) -> list[float]:
         """The leader changes that the steady members saw, and the epoch, which any term raises."""
         steady = (self.leader, self.bystander)
         changes = [metric(member, "paddock_leader_changes_total") for member in steady]
         return [*changes, status(self.leader)["zxid"] >> 32]
-
-    def measure(self, phase: Callable[[], float | None]) -> Cost:
-        """A phase may return its own time, when not all of it counts."""
-        for member in self.ensemble.members:
-            member.forget_peak()
-        started = time.monotonic()
-        seconds = phase() or time.monotonic() - started
-        return Cost(seconds, max(member.peak_resident_bytes() for member in self.ensemble.members))
 
 
 def expect_linear(tenth: Cost, whole: Cost) -> None:
