@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use bytes::BufMut;
-use paddock_server::wire::{ErrorCode, OpCode, Writer};
+use paddock_server::wire::{CreateMode, ErrorCode, OpCode, Writer};
+use tokio::task::JoinSet;
 use zookeeper_client::Error;
 
 use crate::support::raw::{Connection, LONG_TIMEOUT, Request};
@@ -83,12 +84,48 @@ async fn clients_that_never_finish_a_request_are_bounded_together_and_others_go_
     hoard(async |hoarder| hoarder.send_bytes(&start).await).await;
 }
 
+#[tokio::test]
+async fn a_listing_of_few_but_long_names_counts_as_large() {
+    hoard(async |hoarder| hoarder.send((0..3).map(|_| Request::get_children("/zookeeper"))).await)
+        .await;
+}
+
+#[tokio::test]
+async fn many_large_writes_at_once_wait_their_turn_and_none_is_refused() {
+    let mut ensemble = Ensemble::new(3).await;
+    ensemble.set("paddock.maxBufferMb", "4");
+    ensemble.start().await;
+    let mut writers = JoinSet::new();
+    let mut connections = Vec::new();
+    for _ in 0..50 {
+        connections.push(ensemble[1].connection().await);
+    }
+
+    for mut connection in connections {
+        writers.spawn(async move {
+            connection.call(Request::set_data("/", vec![b'x'; MEGABYTE])).await;
+            assert_eq!(connection.call(Request::get_data("/")).await.text().len(), MEGABYTE);
+        });
+    }
+
+    while !writers.is_empty() {
+        assert!(ensemble[1].metric("paddock_buffer_bytes").await < f64::from(2 * (4 << 20)));
+        while let Some(written) = writers.try_join_next() {
+            written.unwrap();
+        }
+    }
+}
+
 /// Each hoarder would hold a megabyte or two.
 async fn hoard(misbehave: impl AsyncFn(&mut Connection)) {
     let ensemble = lone_server_with("paddock.maxBufferMb", "8").await;
     let server = &ensemble[1];
     let (mut bystander, large) = (server.connection().await, "x".repeat(MEGABYTE));
     bystander.call(Request::set_data("/", &large)).await;
+    for name in ["a", "b"] {
+        let path = format!("/zookeeper/{}", name.repeat(MEGABYTE / 2));
+        bystander.call(Request::create(&path, CreateMode::Persistent)).await;
+    }
     let mut hoarders = Vec::new();
     for _ in 0..40 {
         let mut hoarder = server.connection().await;

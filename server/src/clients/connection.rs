@@ -55,6 +55,8 @@ pub struct Line {
     worker: Worker,
     /// What the connection's task holds outside the line.
     socket_bytes: usize,
+    /// The part of `queued_bytes` that is not counted with the submissions.
+    queued_read_bytes: usize,
     has_sent_malformed: bool,
 }
 
@@ -102,7 +104,7 @@ pub enum Closed {
     AuthFailed,
     #[error("over {} KiB wait for the client to read them", .limit >> 10)]
     NotReading { limit: usize },
-    #[error("it sat on unread replies or an unfinished request while connections held all their {} MiB (paddock.maxBufferMb)", .limit >> 20)]
+    #[error("it sat on unread replies or an unfinished request while others waited for the buffers' {} MiB (paddock.maxBufferMb)", .limit >> 20)]
     Hoarding { limit: usize },
     #[error(
         "this member takes {limit} watches, and one connection half of them (paddock.maxWatches)"
@@ -161,6 +163,7 @@ impl Connection {
             waker: None,
             worker,
             socket_bytes: 0,
+            queued_read_bytes: 0,
             has_sent_malformed: false,
         };
         Self { id, peer, established_ms, line: Mutex::new(line) }
@@ -185,14 +188,20 @@ impl Connection {
 impl Line {
     pub fn enqueue(&mut self, pending: Pending) {
         self.queued_bytes += pending.bytes;
-        self.queued_reads += usize::from(pending.is_read());
+        if pending.is_read() {
+            self.queued_reads += 1;
+            self.queued_read_bytes += pending.bytes;
+        }
         self.queue.push_back(pending);
     }
 
     pub fn dequeue_if(&mut self, wanted: impl FnOnce(&Pending) -> bool) -> Option<Pending> {
         let pending = self.queue.pop_front_if(|pending| wanted(pending))?;
         self.queued_bytes -= pending.bytes;
-        self.queued_reads -= usize::from(pending.is_read());
+        if pending.is_read() {
+            self.queued_reads -= 1;
+            self.queued_read_bytes -= pending.bytes;
+        }
         if self.queue.is_empty() {
             self.queue.shrink_to(QUEUE_PLACES_KEPT);
         }
@@ -209,8 +218,8 @@ impl Line {
 
     /// For after adding output that could not be made to wait.
     pub fn bound_backlog(&mut self) {
-        self.update_share(false);
-        let limit = match self.share.pool.is_overdrawn() {
+        self.update_share();
+        let limit = match self.share.pool().is_overdrawn() {
             true => BACKLOG_BYTES_MAX_OVERDRAWN,
             false => BACKLOG_BYTES_MAX,
         };
@@ -223,20 +232,23 @@ impl Line {
         socket.refill(&mut self.out);
         if !self.is_abandoned() {
             self.socket_bytes = socket.held_bytes();
-            self.update_share(std::mem::take(&mut socket.has_progressed));
+            self.update_share();
+            self.share.note_client(socket.waits_for_client(), socket.take_progress());
         }
     }
 
-    fn update_share(&mut self, has_progressed: bool) {
-        self.share.set(self.out.len() + self.queued_bytes + self.socket_bytes, has_progressed);
+    fn update_share(&mut self) {
+        self.share.charge.set(self.out.len() + self.queued_read_bytes + self.socket_bytes);
     }
 
     /// Closes the connection, and drops what was still to be sent.
     pub fn abandon(&mut self, reason: Closed) {
         self.closed = Some(reason);
         (self.out, self.queue) = Default::default();
-        (self.queued_reads, self.queued_bytes, self.socket_bytes) = (0, 0, 0);
-        self.update_share(false);
+        (self.queued_reads, self.queued_bytes, self.queued_read_bytes, self.socket_bytes) =
+            (0, 0, 0, 0);
+        self.update_share();
+        self.share.note_client(false, false);
     }
 
     pub fn is_abandoned(&self) -> bool {

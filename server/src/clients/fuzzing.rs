@@ -7,6 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::BufMut;
+use futures::FutureExt;
 use tokio::time::Instant;
 
 use super::connection::{Connection, ConnectionId};
@@ -79,6 +80,7 @@ fn run(input: &[u8]) {
         }
     });
 
+    while hub.submissions.next().now_or_never().is_some() {}
     assert_eq!((hub.connection_count(), hub.watch_count(), hub.buffer_bytes()), (0, 0, 0));
     let state = hub.state();
     assert_eq!(reloaded(&state.image(), 0).digest(), state.digest());

@@ -8,7 +8,6 @@ use subtle::ConstantTimeEq;
 use tokio::time::Instant;
 
 use super::connection::{Closed, Connection, Line, Pending, PendingKind};
-use super::limits::SESSIONS_MAX;
 use super::pool::UNIT_BYTES;
 use super::socket::ClientSocket;
 use super::{Hub, Limit};
@@ -32,8 +31,8 @@ impl Handshake<'_> {
         if !hub.takes_connections() {
             return Err(Closed::NotServing);
         }
-        if request.session_id == 0 && hub.state().sessions().len() >= SESSIONS_MAX {
-            let cause = format!("an ensemble takes {SESSIONS_MAX} sessions");
+        if request.session_id == 0 && hub.state().sessions().len() >= hub.limits.sessions {
+            let cause = format!("this member's memory allows {} sessions", hub.limits.sessions);
             hub.refusals.report(Limit::Sessions, self.connection.peer, cause);
             return Err(Closed::NotServing);
         }
@@ -58,7 +57,7 @@ impl Handshake<'_> {
         operation.encode(&mut encoded);
         let kind = PendingKind::Handshake { has_read_only_flag };
         self.connection.lock().enqueue(Pending { xid: 0, since, bytes: 0, kind });
-        hub.submissions.push(self.connection, &encoded, 1);
+        hub.submit(self.connection, &encoded, 1);
         self.wait_for(|line| line.session.map(|session| session.key)).await
     }
 

@@ -12,9 +12,9 @@ const RESERVED_BYTES: u64 = 64 << 20;
 const BUFFER_BYTES_MIN: u64 = 8 << 20;
 const BUFFER_BYTES_MAX: u64 = 256 << 20;
 const BYTES_PER_WATCH: u64 = 512;
-
-/// Sessions outlive their connections, so the limits on those do not bound them.
-pub const SESSIONS_MAX: usize = 1_000_000;
+/// What a connection can hold that is too little for the pool to count.
+const BYTES_PER_CONNECTION: u64 = 8 << 10;
+const BYTES_PER_SESSION: u64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -23,18 +23,23 @@ pub struct Limits {
     /// For all connections together.
     pub buffer_bytes: usize,
     pub watches: usize,
+    pub connections: usize,
+    /// They outlive their connections, so the limits on those do not bound them.
+    pub sessions: usize,
 }
 
 impl Limits {
-    /// The tree gets only a third, because there can be two of it: a snapshot holds on to the nodes
+    /// The tree gets only a quarter, because there can be two of it: a snapshot holds on to the nodes
     /// that are replaced while it is written, and a refill loads a tree beside the old one.
     pub fn new(config: &ClientConfig, memory_bytes: u64) -> Self {
         let usable = memory_bytes.saturating_sub(RESERVED_BYTES).max(memory_bytes / 4);
         let buffer_bytes = (usable / 8).clamp(BUFFER_BYTES_MIN, BUFFER_BYTES_MAX);
         Self {
-            data_bytes: config.data_bytes_max.unwrap_or(usable / 3),
+            data_bytes: config.data_bytes_max.unwrap_or(usable / 4),
             buffer_bytes: config.buffer_bytes_max.unwrap_or(buffer_bytes) as usize,
             watches: config.watches_max.unwrap_or((usable / 8 / BYTES_PER_WATCH) as usize),
+            connections: (usable / 8 / BYTES_PER_CONNECTION) as usize,
+            sessions: (usable / 16 / BYTES_PER_SESSION) as usize,
         }
     }
 }

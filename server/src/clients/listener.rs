@@ -48,7 +48,13 @@ pub fn serve(
     workers[0].clone().run(async move {
         // Clients must not take the descriptors that the log, snapshots and peers need.
         let open_files_max = hub.host.open_files_max();
-        let sockets_max = open_files_max - FILES_RESERVED.min(open_files_max / 2);
+        let (sockets_max, key) = Ord::min(
+            (
+                open_files_max - FILES_RESERVED.min(open_files_max / 2),
+                "the limit on open files (ulimit -n)",
+            ),
+            (hub.limits.connections, "this member's memory"),
+        );
         let sockets = Arc::new(Semaphore::new(sockets_max));
         for (id, worker) in (0..).map(ConnectionId).zip(workers.iter().cycle()) {
             let Incoming { peer, adopt } = listener.accept().await;
@@ -60,10 +66,7 @@ pub fn serve(
                 hub.pool.clone(),
             ));
             let admitted = (sockets.clone().try_acquire_owned())
-                .map_err(|_| OverLimit {
-                    key: "the limit on open files (ulimit -n)",
-                    limit: sockets_max,
-                })
+                .map_err(|_| OverLimit { key, limit: sockets_max })
                 .and_then(|permit| {
                     hub.registry.lock().admit(&connection, &hub.config).map(|()| permit)
                 });
@@ -146,8 +149,9 @@ impl Registered {
                 return Ok(request);
             }
             if socket.input().len() > HANDSHAKE_BYTES_MAX {
-                socket.expect_first_frame();
-                return Err(Closed::Malformed { size: socket.expected - size_of::<i32>() });
+                return Err(Closed::Malformed {
+                    size: socket.first_frame_bytes() - size_of::<i32>(),
+                });
             }
             socket.receive_more().await?;
         }

@@ -122,20 +122,21 @@ impl<'a> Pipeline<'a> {
     }
 
     fn input_room(&mut self, pause: Pause, line: &mut Line) -> usize {
-        let received = self.socket.input().len();
-        if self.hub.pool.is_spent() {
-            // A frame that has been counted in full is finished, or no memory would come free.
-            let room = self.socket.expected.max(UNIT_BYTES - 1).saturating_sub(received);
-            if room == 0 {
-                line.share.wait();
-            }
-            room
-        } else if pause == Pause::NeedsInput {
-            self.socket.expect_first_frame();
-            READ_BYTES
-        } else {
-            BLOCKED_INPUT_BYTES_MAX.saturating_sub(received)
+        let (pool, socket) = (&self.hub.pool, &mut *self.socket);
+        let (received, reads_ahead) = (socket.input().len(), pool.allows_reading_ahead());
+        // A frame is counted in full before it is read, so that it can always be finished.
+        if pause == Pause::NeedsInput && pool.allows_frame(socket.first_frame_bytes()) {
+            socket.expected = socket.first_frame_bytes();
         }
+        let room = match pause {
+            _ if !reads_ahead => socket.expected.max(UNIT_BYTES - 1).saturating_sub(received),
+            Pause::NeedsInput => READ_BYTES,
+            Pause::Blocked | Pause::Yielding => BLOCKED_INPUT_BYTES_MAX.saturating_sub(received),
+        };
+        if room == 0 && pause == Pause::NeedsInput {
+            line.share.wait();
+        }
+        room
     }
 
     fn take_requests(&mut self, line: &mut MutexGuard<Line>) -> Pause {
@@ -153,7 +154,7 @@ impl<'a> Pipeline<'a> {
         });
         drop(burst.state);
         if burst.writes > 0 {
-            self.hub.submissions.push(self.connection, &burst.operations, burst.writes);
+            self.hub.submit(self.connection, &burst.operations, burst.writes);
         }
         if burst.answers > 0 {
             line.traffic.note_answers(burst.answers, burst.started.elapsed());

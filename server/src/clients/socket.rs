@@ -33,8 +33,9 @@ pub struct ClientSocket {
     pub at_end: bool,
     output: Vec<u8>,
     sent: usize,
-    /// Set when a request has been taken, or all output has been sent.
-    pub has_progressed: bool,
+    /// Since `take_progress` last found some.
+    sent_lately: usize,
+    received_lately: usize,
 }
 
 impl ClientSocket {
@@ -47,7 +48,8 @@ impl ClientSocket {
             at_end: false,
             output: Vec::new(),
             sent: 0,
-            has_progressed: false,
+            sent_lately: 0,
+            received_lately: 0,
         }
     }
 
@@ -58,17 +60,30 @@ impl ClientSocket {
 
     pub fn consume(&mut self, bytes: usize) {
         if bytes > 0 {
-            (self.expected, self.has_progressed) = (0, true);
+            self.expected = 0;
             self.input.drain(..bytes);
             self.input.shrink_to(READ_BYTES + 2 * self.input.len());
             release_if_large(&mut self.input);
         }
     }
 
-    /// The input must start with a frame whose size has been checked, or be too short to tell.
-    pub fn expect_first_frame(&mut self) {
+    /// With its length, or 0 if the input is too short to tell. The size must have been checked.
+    pub fn first_frame_bytes(&self) -> usize {
         let size = self.input.first_chunk().map(|size| u32::from_be_bytes(*size) as usize);
-        self.expected = size.map_or(0, |size| size_of::<i32>() + size);
+        size.map_or(0, |size| size_of::<i32>() + size)
+    }
+
+    pub fn waits_for_client(&self) -> bool {
+        self.unsent() > 0 || self.expected > self.input.len()
+    }
+
+    /// Whether the client has done a fair piece of what it is waited for.
+    pub fn take_progress(&mut self) -> bool {
+        let moved = if self.unsent() > 0 { self.sent_lately } else { self.received_lately };
+        if moved >= READ_BYTES {
+            (self.sent_lately, self.received_lately) = (0, 0);
+        }
+        moved >= READ_BYTES
     }
 
     pub fn held_bytes(&self) -> usize {
@@ -83,6 +98,7 @@ impl ClientSocket {
                 .map_err(|_| Closed::HungUp)?;
             self.at_end = buffer.filled().is_empty();
             self.received += buffer.filled().len() as u64;
+            self.received_lately += buffer.filled().len();
             self.input.extend_from_slice(buffer.filled());
             Poll::Ready(Ok(()))
         })
@@ -107,9 +123,11 @@ impl ClientSocket {
     /// One write. Ready when it made progress.
     pub fn poll_send(&mut self, cx: &mut Context) -> Poll<Result<(), Closed>> {
         let written = ready!(Pin::new(&mut self.socket).poll_write(cx, &self.output[self.sent..]));
-        self.sent += written.ok().filter(|&bytes| bytes > 0).ok_or(Closed::HungUp)?;
+        let written = written.ok().filter(|&bytes| bytes > 0).ok_or(Closed::HungUp)?;
+        self.sent += written;
+        self.sent_lately += written;
         if self.unsent() == 0 {
-            (self.sent, self.has_progressed) = (0, true);
+            self.sent = 0;
             self.output.clear();
             release_if_large(&mut self.output);
         }

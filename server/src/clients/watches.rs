@@ -100,8 +100,10 @@ impl Watches {
 
     pub fn has_room(&self, connection: ConnectionId, path: &[u8]) -> bool {
         let watcher = self.watchers.get(&connection);
-        let own = watcher.map_or(0, |watcher| watcher.weight);
-        (self.weight + weight(path) <= self.weight_max && own + weight(path) <= self.weight_max / 2)
+        let own = watcher.map_or(0, |watcher| watcher.weight) + weight(path);
+        // The last part is kept for those that have few, so that two clients cannot take it all.
+        let kept = if own > self.weight_max / 1024 { self.weight_max / 8 } else { 0 };
+        (self.weight + weight(path) + kept <= self.weight_max && own <= self.weight_max / 2)
             || watcher.is_some_and(|watcher| watcher.paths.contains(path))
     }
 
@@ -165,6 +167,9 @@ impl Watches {
         {
             watcher.weight -= weight(path);
             self.weight -= weight(path);
+            if watcher.paths.len() < watcher.paths.capacity() / 8 {
+                watcher.paths.shrink_to(2 * watcher.paths.len());
+            }
         }
     }
 

@@ -96,6 +96,10 @@ fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
     socket.set_reuse_address(true)?;
     // Inherited by each connection, so that one whose far end lost power does not stay for ever.
     socket.set_keepalive(true)?;
+    // Otherwise the kernel takes megabytes for each client that does not read, and hides for as long
+    // whether it does.
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_notsent_lowat(256 << 10)?;
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;

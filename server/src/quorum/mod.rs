@@ -219,7 +219,10 @@ impl Quorum {
             let is_behind = !is_caught_up(*lags.get(&id)?);
             Some((is_behind, std::cmp::Reverse(self.roll.last_heard_fit(id)?), id))
         });
-        let Some((.., heir)) = candidates.min() else { return };
+        // An heir that is behind costs an outage, which is worth it only if one comes anyway.
+        let is_urgent = self.is_stopping() || self.local.room.is_log_stalled();
+        let heir = candidates.min().filter(|&(is_behind, ..)| is_urgent || !is_behind);
+        let Some((.., heir)) = heir else { return };
         tracing::info!(heir = heir.member, "handing leadership off");
         if self.raft.trigger().transfer_leader(heir).await.is_ok() {
             let mut leaders = self.leader.subscribe();

@@ -1,8 +1,10 @@
 //! Access control lists: what one may say, and whom it lets in.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
+use std::ops::Range;
 
 use hashbrown::HashSet;
 use ipnet::IpNet;
@@ -13,6 +15,10 @@ use crate::wire::{AclEntry, AclList, ErrorCode, Reader, Writer};
 
 /// The most that a list may grow to when its `auth` entries are expanded.
 const EXPANDED_BYTES_MAX: usize = 1 << 20;
+/// A check tries them one by one.
+const NETWORKS_MAX: usize = 1024;
+/// What a stored list takes beside its encoding.
+const OVERHEAD_BYTES: usize = 128;
 
 /// Permission bits. Holding any one of them is enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +42,9 @@ struct Stored {
     encoded: Box<[u8]>,
     /// What `world:anyone` may do, which settles nearly every check.
     public: i32,
+    /// Where each id is in `encoded`, in the order of the ids, with all its permissions.
+    digests: Box<[(Range<u32>, i32)]>,
+    networks: Box<[(IpNet, i32)]>,
     checksum: u32,
 }
 
@@ -60,22 +69,25 @@ impl Acl {
 
     pub(super) fn grants(&self, wanted: Permission, caller: Caller) -> bool {
         self.0.public & wanted.0 != 0
-            || caller.identities().any(|identity| {
-                let mut entries = self.list().entries();
-                identity == Identity::Super
-                    || entries
-                        .any(|entry| entry.permissions & wanted.0 != 0 && names(entry, identity))
-            })
+            || caller.identities().any(|identity| self.0.permissions_of(identity) & wanted.0 != 0)
     }
 }
 
-fn names(entry: AclEntry, identity: Identity) -> bool {
-    match (entry.scheme, identity) {
-        (b"digest", Identity::Digest(digest)) => entry.id == Some(digest),
-        (b"ip", Identity::Ip(address)) => {
-            entry.id.and_then(network).is_some_and(|network| network.contains(&address))
+impl Stored {
+    fn permissions_of(&self, identity: Identity) -> i32 {
+        match identity {
+            Identity::Super => !0,
+            Identity::Digest(digest) => {
+                let id = |at: &Range<u32>| &self.encoded[at.start as usize..at.end as usize];
+                let found = self.digests.binary_search_by_key(&digest, |(at, _)| id(at));
+                found.map_or(0, |index| self.digests[index].1)
+            }
+            Identity::Ip(address) => {
+                let covering =
+                    self.networks.iter().filter(|(network, _)| network.contains(&address));
+                covering.fold(0, |all, (_, permissions)| all | permissions)
+            }
         }
-        _ => false,
     }
 }
 
@@ -89,13 +101,14 @@ fn network(id: &[u8]) -> Option<IpNet> {
 pub(super) struct AclTable {
     lists: HashSet<Acl>,
     open: Acl,
-    sweep_at: usize,
+    bytes: usize,
+    sweep_at_bytes: usize,
 }
 
 impl Default for AclTable {
     fn default() -> Self {
         let open = store(AclList::OPEN);
-        Self { lists: HashSet::from([open.clone()]), open, sweep_at: 0 }
+        Self { lists: HashSet::from([open.clone()]), open, bytes: 0, sweep_at_bytes: 0 }
     }
 }
 
@@ -124,7 +137,8 @@ impl AclTable {
                 return Err(ErrorCode::InvalidAcl);
             }
         }
-        if entries.is_empty() {
+        let networks = entries.iter().filter(|entry| entry.scheme == b"ip");
+        if entries.is_empty() || networks.count() > NETWORKS_MAX {
             return Err(ErrorCode::InvalidAcl);
         }
         Ok(self.intern_entries(&entries))
@@ -140,22 +154,39 @@ impl AclTable {
         if let Some(acl) = self.lists.get(list.bytes()) {
             return acl.clone();
         }
-        // Sweeping only when the table has doubled keeps the cost per list constant.
-        if self.lists.len() >= self.sweep_at {
+        // Sweeping only when the table has grown by a share keeps the cost per byte constant.
+        let cost = |acl: &Acl| OVERHEAD_BYTES + acl.size();
+        if self.bytes >= self.sweep_at_bytes {
             self.lists.retain(|acl| !acl.0.is_unique());
-            self.sweep_at = 2 * self.lists.len();
+            self.bytes = self.lists.iter().map(cost).sum();
+            self.sweep_at_bytes = self.bytes + self.bytes / 4;
         }
         let acl = store(list);
+        self.bytes += cost(&acl);
         self.lists.insert(acl.clone());
         acl
     }
 }
 
 fn store(list: AclList) -> Acl {
-    let public = list.entries().filter(|entry| entry.scheme == b"world");
+    let (mut public, mut digests, mut networks) = (0, BTreeMap::<_, i32>::new(), Vec::new());
+    for AclEntry { permissions, scheme, id } in list.entries() {
+        match (scheme, id) {
+            (b"world", _) => public |= permissions,
+            (b"digest", Some(id)) => *digests.entry(id).or_default() |= permissions,
+            (b"ip", Some(id)) => networks.extend(network(id).zip(Some(permissions))),
+            _ => {}
+        }
+    }
+    let locate = |(id, permissions): (&[u8], i32)| {
+        let start = (id.as_ptr().addr() - list.bytes().as_ptr().addr()) as u32;
+        (start..start + id.len() as u32, permissions)
+    };
     Acl(Arc::new(Stored {
         encoded: list.bytes().into(),
-        public: public.fold(0, |all, entry| all | entry.permissions),
+        public,
+        digests: digests.into_iter().map(locate).collect(),
+        networks: networks.into(),
         checksum: crc32fast::hash(list.bytes()),
     }))
 }
@@ -193,3 +224,37 @@ impl PartialEq for Acl {
 }
 
 impl Eq for Acl {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry<'a>(scheme: &'a str, id: &'a str, permission: Permission) -> AclEntry<'a> {
+        AclEntry { permissions: permission.0, scheme: scheme.as_bytes(), id: Some(id.as_bytes()) }
+    }
+
+    #[test]
+    fn an_identity_has_the_permissions_of_all_entries_that_name_it() {
+        let acl = AclTable::default().intern_entries(&[
+            entry("digest", "z:1", Permission::READ),
+            entry("ip", "10.0.0.0/8", Permission::CREATE),
+            entry("digest", "a:1", Permission::ADMIN),
+            entry("digest", "z:1", Permission::WRITE),
+            entry("ip", "10.1.1.1", Permission::DELETE),
+        ]);
+        let identities = [b"z:1", b"a:1", b"a:2"].map(|id| Identity::Digest(id));
+        assert_eq!(identities.map(|identity| acl.0.permissions_of(identity)), [3, 16, 0]);
+        let addresses = [[10, 1, 1, 1], [10, 2, 2, 2], [11, 1, 1, 1]].map(IpAddr::from);
+        assert_eq!(addresses.map(|ip| acl.0.permissions_of(Identity::Ip(ip))), [12, 4, 0]);
+    }
+
+    #[test]
+    fn large_lists_that_are_out_of_use_do_not_pile_up_among_small_ones() {
+        let mut table = AclTable::default();
+        let mut intern =
+            |id: String| table.intern_entries(&[entry("digest", &id, Permission::READ)]);
+        let in_use: Vec<_> = (0..1000).map(|number| intern(format!("u:{number}"))).collect();
+        (0..50).for_each(|number| drop(intern(format!("u:{number:060000}"))));
+        assert!(table.lists.len() <= in_use.len() + 3, "{} are kept", table.lists.len());
+    }
+}

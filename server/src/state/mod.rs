@@ -143,7 +143,8 @@ impl State {
         self.agreement
     }
 
-    /// Equal on all members that have applied the same entries.
+    /// Equal on all members that have applied the same entries. Members of different releases compare it,
+    /// so a change to it needs a new feature level.
     pub fn digest(&self) -> u64 {
         let (sessions, tree) = (&self.sessions, self.totals().digest);
         let fields = [self.zxid.0, tree, sessions.last_id, sessions.live.len() as u64];

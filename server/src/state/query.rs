@@ -68,12 +68,17 @@ impl State {
     /// Roughly the bytes that [`Self::look_up`] would write, or the work it would do in such terms.
     pub fn weigh(&self, lookup: Lookup, path: &[u8]) -> usize {
         const CHILD_BYTES: usize = 64;
+        const NAMES_MEASURED: usize = 128;
         let tree = &self.tree;
         tree.find(path).map_or(0, |slot| match lookup {
             Lookup::Exists => 0,
             Lookup::Data => tree[slot].data_length(),
             Lookup::Acl => tree[slot].meta().acl.size(),
-            Lookup::Children | Lookup::ChildrenAndStat => CHILD_BYTES * tree.children(slot).len(),
+            Lookup::Children | Lookup::ChildrenAndStat => {
+                let names =
+                    tree.children(slot).take(NAMES_MEASURED).map(|child| tree[child].name().len());
+                CHILD_BYTES * tree.children(slot).len() + names.sum::<usize>()
+            }
             Lookup::DescendantCount => CHILD_BYTES * tree.totals().nodes as usize,
         })
     }

@@ -150,6 +150,10 @@ impl Request {
         Self::on(OpCode::GetData, path, |out| out.put_bool(true))
     }
 
+    pub fn get_children(path: &str) -> Self {
+        Self::on(OpCode::GetChildren, path, |out| out.put_bool(false))
+    }
+
     pub fn sync() -> Self {
         Self::on(OpCode::Sync, "/", |_| {})
     }
