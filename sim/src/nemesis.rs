@@ -1,6 +1,6 @@
 //! What goes wrong, and when it is put right.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use fastrand::Rng;
@@ -25,13 +25,14 @@ pub enum Fault {
     ClockJump,
     SlowDisk,
     FullDisk,
+    FullDiskEverywhere,
     FailingDisk,
     FlippedBit,
     Wipe,
 }
 
 impl Fault {
-    pub const ALL: [Self; 17] = {
+    pub const ALL: [Self; 18] = {
         use Fault::*;
         [
             Kill,
@@ -48,11 +49,21 @@ impl Fault {
             ClockJump,
             SlowDisk,
             FullDisk,
+            FullDiskEverywhere,
             FailingDisk,
             FlippedBit,
             Wipe,
         ]
     };
+
+    fn on_each_machine(self) -> Option<Self> {
+        match self {
+            Self::KillEverywhere => Some(Self::Kill),
+            Self::PowerLossEverywhere => Some(Self::PowerLoss),
+            Self::FullDiskEverywhere => Some(Self::FullDisk),
+            _ => None,
+        }
+    }
 }
 
 /// The machines and the network, simulated or real. Members are numbered from 0.
@@ -85,6 +96,7 @@ pub struct Nemesis {
     /// When each machine's supervisor will start a server that is down.
     start_at_ms: BTreeMap<usize, u64>,
     pub injected: BTreeMap<Fault, u64>,
+    pub victims: BTreeSet<(Fault, usize)>,
 }
 
 impl Nemesis {
@@ -95,6 +107,7 @@ impl Nemesis {
             next_loss_ms: 0,
             scheduled: Vec::new(),
             injected: BTreeMap::new(),
+            victims: BTreeSet::new(),
             trial,
             rng,
             repertoire,
@@ -126,6 +139,7 @@ impl Nemesis {
             if let Some((fault, victim)) = self.choose(now_ms) {
                 tracing::info!(now_ms, victim, "injecting {fault:?}");
                 *self.injected.entry(fault).or_default() += 1;
+                self.victims.insert((fault, victim));
                 self.inject(fault, victim, now_ms, world);
             }
         }
@@ -152,10 +166,8 @@ impl Nemesis {
         let (ip, other) = (members[victim], members[self.rng.usize(..members.len())]);
         let until_ms = now_ms + duration_ms(&mut self.rng);
         match fault {
-            Fault::KillEverywhere | Fault::PowerLossEverywhere => {
-                let each =
-                    if fault == Fault::KillEverywhere { Fault::Kill } else { Fault::PowerLoss };
-                (0..members.len()).for_each(|member| world.inflict(each, member, &mut self.rng));
+            _ if let Some(each) = fault.on_each_machine() => {
+                (0..members.len()).for_each(|member| self.inflict(each, member, until_ms, world));
             }
             Fault::Isolation => self.cut_off(ip, &members, now_ms, until_ms),
             Fault::OneWayCut if self.rng.bool() => {
@@ -174,11 +186,13 @@ impl Nemesis {
                 let until_ms = now_ms + self.rng.u64(3000..8000);
                 self.cut_off(client, &members, now_ms, until_ms);
             }
-            _ => {
-                world.inflict(fault, victim, &mut self.rng);
-                self.scheduled.push((until_ms, Change::Relieve(fault, victim)));
-            }
+            _ => self.inflict(fault, victim, until_ms, world),
         }
+    }
+
+    fn inflict(&mut self, fault: Fault, victim: usize, until_ms: u64, world: &mut impl World) {
+        world.inflict(fault, victim, &mut self.rng);
+        self.scheduled.push((until_ms, Change::Relieve(fault, victim)));
     }
 
     fn cut_off(&mut self, ip: IpAddr, others: &[IpAddr], from_ms: u64, until_ms: u64) {

@@ -31,9 +31,10 @@ pub struct Worker {
 
 struct Session {
     grant: Grant,
-    /// When the latest request to be answered was sent, and the longest that has stood still.
+    /// When the latest request to be answered was sent.
     vouched_ms: u64,
-    longest_silence_ms: u64,
+    /// When a silence as long as the timeout ended, for as long as that could still cost the session.
+    lapsed_ms: Option<u64>,
     /// The version that each watched register had when the watch was set.
     watches: BTreeMap<usize, i32>,
     holds_lock: bool,
@@ -106,7 +107,7 @@ impl Worker {
         let new = || Session {
             grant,
             vouched_ms: asked_ms,
-            longest_silence_ms: 0,
+            lapsed_ms: None,
             watches: BTreeMap::new(),
             holds_lock: false,
         };
@@ -146,13 +147,9 @@ impl Worker {
     fn expire(&mut self) {
         let now_ms = self.post.now_ms();
         let session = self.session();
-        session.vouch(now_ms);
-        let silence_ms = session.longest_silence_ms;
-        assert!(
-            silence_ms >= SESSION_TIMEOUT_MS,
-            "client {} was expired after {silence_ms} ms of silence",
-            self.id
-        );
+        let silence_ms = now_ms - session.vouched_ms;
+        let has_cause = silence_ms >= SESSION_TIMEOUT_MS || session.lapsed_ms.is_some();
+        assert!(has_cause, "client {} was expired after {silence_ms} ms of silence", self.id);
         self.post.history.lock().expiries += 1;
         self.abandon_session();
     }
@@ -311,6 +308,8 @@ impl Worker {
 
         match action {
             Action::Set(register) => {
+                // An expiry for that silence would have come before this write.
+                session.lapsed_ms.take_if(|lapsed_ms| at_ms > *lapsed_ms + SESSION_TIMEOUT_MS);
                 history.note_value(
                     register,
                     reply.stat().version,
@@ -355,7 +354,9 @@ impl Worker {
 
 impl Session {
     fn vouch(&mut self, at_ms: u64) {
-        self.longest_silence_ms = self.longest_silence_ms.max(at_ms - self.vouched_ms);
+        if at_ms - self.vouched_ms >= SESSION_TIMEOUT_MS {
+            self.lapsed_ms = Some(at_ms);
+        }
         self.vouched_ms = at_ms;
     }
 }

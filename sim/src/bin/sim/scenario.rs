@@ -23,7 +23,8 @@ pub fn run(seed: u64) -> Tally {
     let mut rng = Rng::with_seed(seed);
     let voters = [1, 2, 3, 3, 3, 3, 3, 5][rng.usize(..8)];
     let members = voters + usize::from(rng.u8(..5) == 0);
-    let snapshot_after_writes = [None, Some(30), Some(300)][rng.usize(..3)];
+    let snapshot_after_writes = [None, Some(8), Some(200)][rng.usize(..3)];
+    let buffer_bytes_max = (rng.u8(..4) == 0).then_some(128 << 10);
     let slow_disks = if rng.u8(..8) == 0 { rng.usize(1..=members) } else { 0 };
     let first_values = if rng.u8(..4) == 0 { near_overflow(&mut rng) } else { Default::default() };
     #[cfg(simulation)]
@@ -39,6 +40,7 @@ pub fn run(seed: u64) -> Tally {
     let machine = |id: usize| {
         let mut config = member_config(id, &trial.members, voters);
         config.storage.snapshot_after_writes = snapshot_after_writes;
+        config.clients.buffer_bytes_max = buffer_bytes_max;
         let sync_ms_max = if id < slow_disks { SLOW_SYNC_MS_MAX } else { QUICK_SYNC_MS_MAX };
         let endpoint = Endpoint { network: network.clone(), ip: trial.members[id] };
         Machine::new(endpoint, config, sync_ms_max, rng.fork())
@@ -60,7 +62,7 @@ pub fn run(seed: u64) -> Tally {
         for (id, machine) in world.machines.iter_mut().enumerate() {
             if let Some(Err(error)) = machine.run_until(now_ms) {
                 tracing::info!(now_ms, id, %error, "a member exited");
-                assert!(has_good_cause(&error, &nemesis), "member {id} exited: {error}");
+                assert!(has_good_cause(id, &error, &nemesis), "member {id} exited: {error}");
             }
         }
         tracing::error_span!("clients", now_ms).in_scope(|| clients.run_until(now_ms));
@@ -76,11 +78,11 @@ fn near_overflow(rng: &mut Rng) -> FirstValues {
     }
 }
 
-fn has_good_cause(error: &ServeError, nemesis: &Nemesis) -> bool {
+fn has_good_cause(member: usize, error: &ServeError, nemesis: &Nemesis) -> bool {
     let causes =
         [(Fault::FailingDisk, "the simulated disk has failed"), (Fault::FlippedBit, "is damaged")];
-    causes.iter().any(|(fault, text)| {
-        nemesis.injected.contains_key(fault) && error.to_string().contains(text)
+    causes.iter().any(|&(fault, text)| {
+        nemesis.victims.contains(&(fault, member)) && error.to_string().contains(text)
     })
 }
 
