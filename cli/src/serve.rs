@@ -51,6 +51,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         None => Config::default(),
     };
     raise_open_file_limit();
+    // Huge pages more than double a small member's resident size, and gain it no speed.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served: anyhow::Result<()> = runtime.block_on(async {

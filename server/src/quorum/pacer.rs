@@ -16,6 +16,8 @@ const BACKOFF_UNIT: Duration = Duration::from_millis(150);
 const DOUBLINGS_MAX: u32 = 5;
 /// The candidate and its voters each sync a vote twice, and then the first entry.
 const SYNCS_PER_ELECTION: u32 = 6;
+/// A longer sync was a stall, such as a wait for room, and says little of the next.
+const SYNC_TIME_MAX: Duration = Duration::from_millis(500);
 
 /// The member's latest vote.
 #[derive(Clone, Copy, Default)]
@@ -58,6 +60,21 @@ impl Quorum {
 /// The jitter keeps members that voted together from standing together.
 fn pause_after(failed_terms: u64, sync: Duration, random: u64) -> Duration {
     let doublings = failed_terms.min(DOUBLINGS_MAX.into());
-    let pause = BACKOFF_UNIT * ((1 << doublings) - 1) + sync * SYNCS_PER_ELECTION;
+    let pause =
+        BACKOFF_UNIT * ((1 << doublings) - 1) + sync.min(SYNC_TIME_MAX) * SYNCS_PER_ELECTION;
     pause.mul_f64(1.0 + (random % 500) as f64 / 1000.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pause_follows_the_disk_and_the_failures_but_not_a_stall() {
+        let cases = [(0, 1, 6), (0, 200, 1200), (2, 0, 450), (99, 0, 4650), (0, 60_000, 3000)];
+        for (failed_terms, sync_ms, expected_ms) in cases {
+            let pause = pause_after(failed_terms, Duration::from_millis(sync_ms), 0);
+            assert_eq!(pause, Duration::from_millis(expected_ms));
+        }
+    }
 }
