@@ -1,8 +1,8 @@
 //! The memory that all connections together hold for requests and replies.
 //!
 //! As it fills, connections first stop reading ahead, then large requests wait, and last large
-//! replies. So what waits leaves room for what it waits for. Small requests
-//! go on throughout. Connections that sit on their share while others wait are closed.
+//! replies. So what waits leaves room for what it waits for. Small requests go on throughout.
+//! Connections that sit on their share while others wait are closed.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
