@@ -306,6 +306,6 @@ impl State {
             Kind::Ttl { ms } => idle_ms > ms,
             Kind::Persistent | Kind::Ephemeral(_) => false,
         };
-        has_lapsed && self.tree.children(slot).len() == 0
+        has_lapsed && self.tree.child_count(slot) == 0
     }
 }

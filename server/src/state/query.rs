@@ -26,7 +26,8 @@ impl State {
             Lookup::Exists => {}
             Lookup::Data => out.put_nullable(tree[slot].data()),
             Lookup::Children | Lookup::ChildrenAndStat => {
-                out.put_list(tree.children(slot), |out, child| out.put_buffer(tree[child].name()));
+                out.put_length(tree.child_count(slot));
+                tree.children(slot).for_each(|child| out.put_buffer(tree[child].name()));
             }
             Lookup::Acl => self.show_acl(slot, caller, out),
             Lookup::DescendantCount if slot == Slot::ROOT => {
@@ -77,7 +78,7 @@ impl State {
             Lookup::Children | Lookup::ChildrenAndStat => {
                 let names =
                     tree.children(slot).take(NAMES_MEASURED).map(|child| tree[child].name().len());
-                CHILD_BYTES * tree.children(slot).len() + names.sum::<usize>()
+                CHILD_BYTES * tree.child_count(slot) + names.sum::<usize>()
             }
             Lookup::DescendantCount => CHILD_BYTES * tree.totals().nodes as usize,
         })

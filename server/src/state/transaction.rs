@@ -161,7 +161,7 @@ impl<'s> Transaction<'s> {
         self.state.open(parent_of(path)?, Permission::DELETE, caller)?;
         let slot = self.state.tree.find(path).ok_or(ErrorCode::NoNode)?;
         expect(version, self.state.tree[slot].meta().version)?;
-        if self.state.tree.children(slot).len() > 0 {
+        if self.state.tree.child_count(slot) > 0 {
             return Err(ErrorCode::NotEmpty);
         }
         self.remove(slot, path);

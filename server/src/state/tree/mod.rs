@@ -2,6 +2,7 @@
 //!
 //! Only [`Slots`] is stored. Everything else here is derived from it, and rebuilt on load.
 
+mod children;
 mod node;
 mod slots;
 
@@ -10,8 +11,9 @@ use std::hash::BuildHasher;
 use std::ops::Index;
 
 use foldhash::fast::FixedState;
-use hashbrown::{HashMap, HashTable};
+use hashbrown::HashMap;
 
+use self::children::{Child, Families};
 pub use self::node::{Kind, Meta, Node};
 pub use self::slots::{Slot, Slots};
 use super::{SessionId, path};
@@ -22,8 +24,7 @@ pub const EPHEMERAL_WEIGHT: usize = 256;
 
 pub struct Tree {
     slots: Slots,
-    /// By the parent's slot. One table serves both to find a child and to list them all.
-    children: Vec<Option<Box<HashTable<Child>>>>,
+    families: Families,
     hasher: FixedState,
     free: Vec<Slot>,
     ephemerals: BTreeSet<(SessionId, Slot)>,
@@ -33,13 +34,6 @@ pub struct Tree {
     totals: Totals,
     /// While a multi runs: what each changed slot held before.
     undo: Option<Vec<(Slot, Option<Node>)>>,
-}
-
-/// It carries the hash of its name, so that a table can grow without visiting any node.
-#[derive(Clone, Copy)]
-struct Child {
-    slot: Slot,
-    hash: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,7 +54,7 @@ impl Tree {
         let mut tree = Self {
             free: slots.all().rev().filter(|&slot| slots.get(slot).is_none()).collect(),
             slots: slots.clone(),
-            children: Vec::new(),
+            families: Families::default(),
             hasher: FixedState::with_seed(seed),
             ephemerals: BTreeSet::new(),
             ephemeral_weights: HashMap::new(),
@@ -68,6 +62,7 @@ impl Tree {
             totals: Totals::default(),
             undo: None,
         };
+        tree.free.reserve(slots.all().size_hint().0);
         slots.get(Slot::ROOT).ok_or(Malformed)?;
         for (slot, node) in slots.nodes() {
             slots.get(node.parent()).ok_or(Malformed)?;
@@ -96,14 +91,16 @@ impl Tree {
     }
 
     pub fn child(&self, parent: Slot, name: &[u8]) -> Option<Slot> {
-        let (table, hash) = (self.table(parent)?, self.hash(name));
-        let is_named = |child: &Child| child.hash == hash && self[child.slot].name() == name;
-        table.find(spread(hash), is_named).map(|child| child.slot)
+        self.families.find(parent, self.hash(name), |slot| self[slot].name() == name)
     }
 
     /// In no particular order.
-    pub fn children(&self, parent: Slot) -> impl ExactSizeIterator<Item = Slot> {
-        self.table(parent).map(HashTable::iter).unwrap_or_default().map(|child| child.slot)
+    pub fn children(&self, parent: Slot) -> impl Iterator<Item = Slot> {
+        self.families.list(parent)
+    }
+
+    pub fn child_count(&self, parent: Slot) -> usize {
+        self.families.count(parent)
     }
 
     /// `top` and all its descendants. It uses no recursion, as trees can be very deep.
@@ -127,7 +124,7 @@ impl Tree {
     }
 
     pub fn stat(&self, slot: Slot) -> Stat {
-        let (node, num_children) = (&self[slot], self.children(slot).len() as i32);
+        let (node, num_children) = (&self[slot], self.child_count(slot) as i32);
         let meta = node.meta();
         Stat {
             czxid: meta.created.zxid.into(),
@@ -164,6 +161,10 @@ impl Tree {
     pub fn insert(&mut self, node: Node) -> Slot {
         // With no free slot, the used ones have no gaps.
         let slot = self.free.pop().unwrap_or(Slot(self.totals.nodes as u32));
+        // Room for every slot is made while there is nothing to copy, and costs nothing until used.
+        if self.free.is_empty() && self.free.capacity() <= slot.index() {
+            self.free = Vec::with_capacity(2 * slot.index());
+        }
         self.link(slot, &node);
         self.weigh(&node, 1);
         *self.slots.entry(slot) = Some(node);
@@ -172,7 +173,7 @@ impl Tree {
     }
 
     pub fn remove(&mut self, slot: Slot) -> Node {
-        assert!(self.table(slot).is_none(), "a node with children cannot be removed");
+        assert!(self.child_count(slot) == 0, "a node with children cannot be removed");
         let node = self.slots.entry(slot).take().expect("the slot is in use");
         self.unlink(slot, &node);
         self.weigh(&node, -1);
@@ -225,15 +226,9 @@ impl Tree {
             Kind::Ephemeral(owner) => drop(self.ephemerals.insert((owner, slot))),
             Kind::Container | Kind::Ttl { .. } => drop(self.reapable.insert(slot)),
         }
-        if slot == Slot::ROOT {
-            return;
+        if slot != Slot::ROOT {
+            self.families.add(node.parent(), Child { slot, hash: self.hash(node.name()) });
         }
-        let (parent, hash) = (node.parent().index(), self.hash(node.name()));
-        if parent >= self.children.len() {
-            self.children.resize_with(parent + 1, || None);
-        }
-        let siblings = self.children[parent].get_or_insert_default();
-        siblings.insert_unique(spread(hash), Child { slot, hash }, |child| spread(child.hash));
     }
 
     fn unlink(&mut self, slot: Slot, node: &Node) {
@@ -243,17 +238,7 @@ impl Tree {
             Kind::Ephemeral(owner) => drop(self.ephemerals.remove(&(owner, slot))),
             Kind::Container | Kind::Ttl { .. } => drop(self.reapable.remove(&slot)),
         }
-        let hash = self.hash(node.name());
-        let table = &mut self.children[node.parent().index()];
-        let siblings = table.as_mut().expect("the parent lists its child");
-        let entry = siblings.find_entry(spread(hash), |child| child.slot == slot);
-        entry.ok().expect("the parent lists its child").remove();
-        if siblings.is_empty() {
-            *table = None;
-        } else if siblings.len() < siblings.capacity() / 8 {
-            // Listing visits the whole table, so a drained queue must not stay large.
-            siblings.shrink_to(2 * siblings.len(), |child| spread(child.hash));
-        }
+        self.families.remove(node.parent(), Child { slot, hash: self.hash(node.name()) });
     }
 
     fn weigh(&mut self, node: &Node, sign: isize) {
@@ -271,18 +256,9 @@ impl Tree {
         upwards.take_while(|&slot| slot != Slot::ROOT).map(|slot| self[slot].name())
     }
 
-    fn table(&self, parent: Slot) -> Option<&HashTable<Child>> {
-        self.children.get(parent.index())?.as_deref()
-    }
-
     fn hash(&self, name: &[u8]) -> u32 {
         self.hasher.hash_one(name) as u32
     }
-}
-
-/// The table takes a bucket from a hash's low bits and a tag from its top ones.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Index<Slot> for Tree {
