@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::IpAddr;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
@@ -43,6 +43,8 @@ impl Member {
             .args(["serve", "zoo.cfg", "--myid", &self.id.to_string()])
             // So that a member that distrusts its data exits, where it would be refilled unnoticed.
             .env("PADDOCK_RESTARTED", "1")
+            // A group that is orphaned while one of it is stopped would be sent SIGHUP.
+            .process_group(0)
             .current_dir(&self.home)
             .stderr(log.expect("the directory is writable"))
             .spawn();
