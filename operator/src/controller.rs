@@ -1,4 +1,4 @@
-//! When a pass runs, and the pass itself.
+//! When a pass runs.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -8,7 +8,6 @@ use futures::StreamExt;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::{self, Action, Controller};
 use kube::runtime::reflector::ObjectRef;
 use kube::runtime::watcher;
@@ -16,16 +15,11 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tracing::{info, warn};
 
-use crate::act;
 use crate::api::Ensemble;
-use crate::observe::observe;
-use crate::plan::plan;
-use crate::report::report;
+use crate::pass::pass;
 use crate::resources::{INSTANCE_LABEL, MANAGED_BY_LABEL, Names, OPERATOR};
 
-/// Any change in Kubernetes starts a pass. An election is not one, so members are also polled.
-const POLL_SETTLED: Duration = Duration::from_secs(10);
-const POLL_UNSETTLED: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_secs(1);
 /// One pass serves a burst of changes, such as those that the previous pass made.
 const DEBOUNCE: Duration = Duration::from_millis(50);
 
@@ -46,7 +40,7 @@ pub async fn run(client: Client, default_image: String) {
     controller
         .with_config(controller::Config::default().debounce(DEBOUNCE))
         .shutdown_on_signal()
-        .run(pass, retry, Arc::new(Context { client, default_image }))
+        .run(reconcile, retry, Arc::new(Context { client, default_image }))
         .for_each(async |outcome| {
             if let Err(controller::Error::QueueError(error)) = outcome {
                 warn!(%error, "a watch failed, and will be retried");
@@ -66,28 +60,14 @@ where
     })
 }
 
-async fn pass(cached: Arc<Ensemble>, context: Arc<Context>) -> kube::Result<Action> {
+async fn reconcile(cached: Arc<Ensemble>, context: Arc<Context>) -> kube::Result<Action> {
     let Context { client, default_image } = &*context;
-    let Some(observation) = observe(client, &Names::of(&cached), default_image).await? else {
-        return Ok(Action::await_change());
-    };
-
-    let step = plan(&observation);
-    let outcome = act::perform(client, &observation, &step).await;
-    let refusal = match &outcome {
-        Err(kube::Error::Api(refusal)) if !refusal.is_conflict() => Some(refusal.message.as_str()),
-        _ => None,
-    };
-    let status = report(&observation, &step, refusal, Timestamp::now());
-    act::publish(client, &observation.ensemble, &status).await?;
-    outcome?;
-
-    let is_settled = status.members.iter().all(|member| member.ready);
-    Ok(Action::requeue(if is_settled { POLL_SETTLED } else { POLL_UNSETTLED }))
+    let outcome = pass(client, &Names::of(&cached), default_image).await?;
+    Ok(outcome.map_or(Action::await_change(), |outcome| Action::requeue(outcome.requeue_after)))
 }
 
 fn retry(ensemble: Arc<Ensemble>, error: &kube::Error, _: Arc<Context>) -> Action {
     let Names { ensemble, namespace } = Names::of(&ensemble);
     warn!(namespace, ensemble, %error, "a pass failed, and will be retried");
-    Action::requeue(POLL_UNSETTLED)
+    Action::requeue(RETRY)
 }

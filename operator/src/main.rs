@@ -15,6 +15,7 @@ mod controller;
 mod fixtures;
 mod observation;
 mod observe;
+mod pass;
 mod plan;
 mod record;
 mod report;
