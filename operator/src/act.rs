@@ -24,7 +24,7 @@ async fn apply(client: &Client, observation: &Observation, parts: &[Part]) -> ku
     let namespace = observation.names().namespace;
     let blueprint = observation.blueprint();
     for &part in parts {
-        let mut object = blueprint.build(part);
+        let Some(mut object) = blueprint.build(part) else { continue };
         if part == Part::ConfigMap {
             // Never write over a record that is newer than the one that this step was planned on.
             object.metadata.resource_version =

@@ -107,6 +107,7 @@ impl Observation {
         let cluster_id = cluster_id.map(String::from);
         let record = Record { cluster_id, ..Record::new(&self.ensemble.spec) };
         let blueprint = Blueprint { record, ..self.blueprint() };
-        self.parts = Part::ALL.map(|part| (part, blueprint.build(part))).into();
+        self.parts =
+            Part::ALL.into_iter().filter_map(|part| Some((part, blueprint.build(part)?))).collect();
     }
 }

@@ -33,7 +33,8 @@ pub fn plan(observation: &Observation) -> Step {
     }
 
     let blueprint = observation.blueprint();
-    let wanted = Part::ALL.map(|part| (part, blueprint.build(part)));
+    let wanted: Vec<_> =
+        Part::ALL.into_iter().filter_map(|part| Some((part, blueprint.build(part)?))).collect();
     let parts_failing = |test: fn(&DynamicObject, &DynamicObject) -> bool| {
         let passes = |part, wanted| observation.parts.get(part).is_some_and(|it| test(it, wanted));
         let failing = wanted.iter().filter(|(part, wanted)| !passes(part, wanted));
@@ -48,7 +49,12 @@ pub fn plan(observation: &Observation) -> Step {
 
 /// The kind and name of the first part or claim that passes `test`.
 fn find_object(observation: &Observation, test: impl Fn(&ObjectMeta) -> bool) -> Option<String> {
-    let parts = observation.parts.iter().map(|(part, it)| (part.api_resource().kind, &it.metadata));
+    let blueprint = observation.blueprint();
+    let parts = observation
+        .parts
+        .iter()
+        .filter(|(part, _)| blueprint.wants(**part))
+        .map(|(part, it)| (part.api_resource().kind, &it.metadata));
     let claims = observation.claims.iter().map(|claim| ("PersistentVolumeClaim".into(), claim));
     let (kind, object) = parts.chain(claims).find(|(_, object)| test(object))?;
     Some(format!("{kind} {}", object.name.as_deref().unwrap_or_default()))
@@ -84,10 +90,20 @@ mod tests {
 
     #[test]
     fn the_parts_follow_the_spec_as_far_as_is_safe() {
-        use Part::{ClientService, ConfigMap, StatefulSet};
+        use Part::{ClientService, ConfigMap, DisruptionBudget, PeerService, StatefulSet};
         let cases: [(&str, Edit, Step); 12] = [
             ("a settled ensemble is left alone", |_| {}, Step::Done),
-            ("a new one gets every part", |it| it.parts.clear(), Step::Apply(Part::ALL.into())),
+            (
+                "a new one gets every part",
+                |it| it.parts.clear(),
+                Step::Apply(vec![
+                    ConfigMap,
+                    PeerService,
+                    ClientService,
+                    DisruptionBudget,
+                    StatefulSet,
+                ]),
+            ),
             (
                 "the cluster id is recorded",
                 |it| *it = running("L F F").unrecorded(),

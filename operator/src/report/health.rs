@@ -28,6 +28,7 @@ impl<'a> Health<'a> {
                 ready: message.is_none(),
                 role: status.map(|status| format!("{:?}", status.role)),
                 version: status.map(|status| status.version.clone()),
+                lag: None,
                 message,
             }
         };

@@ -33,6 +33,7 @@ pub fn report(
         connect_string: Some(observation.names().connect_string()),
         cluster_id: health.record.cluster_id,
         members: health.members,
+        ..<_>::default()
     }
 }
 

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::stateful_set::DATA_DIR;
+use super::container::DATA_DIR;
 use super::{ADMIN_PORT, Blueprint, CLIENT_PORT, PEER_PORT, Part};
 use crate::api::is_operator_key;
 
@@ -117,7 +117,13 @@ mod tests {
 
     #[test]
     fn the_operators_keys_cannot_be_set() {
-        for key in ["dataDir", "dataLogDir", "zookeeper.admin.serverPort", "server.7"] {
+        for key in [
+            "dataDir",
+            "dataLogDir",
+            "zookeeper.admin.serverPort",
+            "server.7",
+            "ssl.quorum.protocol",
+        ] {
             assert_eq!(read_back(key, "1"), read_back("tickTime", "2000"), "{key}");
         }
     }

@@ -1,13 +1,17 @@
 //! The Kubernetes objects that an Ensemble becomes, as pure functions of a [`Blueprint`].
 
 mod config_map;
+mod container;
 mod disruption_budget;
 mod names;
+mod network_policy;
+mod pod;
 mod services;
 mod stateful_set;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
@@ -36,16 +40,18 @@ pub enum Part {
     PeerService,
     ClientService,
     DisruptionBudget,
+    NetworkPolicy,
     StatefulSet,
 }
 
 impl Part {
     /// In the order of applying: no pod starts before its record, its settings and its DNS name.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::ConfigMap,
         Self::PeerService,
         Self::ClientService,
         Self::DisruptionBudget,
+        Self::NetworkPolicy,
         Self::StatefulSet,
     ];
 
@@ -54,6 +60,7 @@ impl Part {
             Self::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
             Self::PeerService | Self::ClientService => ApiResource::erase::<Service>(&()),
             Self::DisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
+            Self::NetworkPolicy => ApiResource::erase::<NetworkPolicy>(&()),
             Self::StatefulSet => ApiResource::erase::<StatefulSet>(&()),
         }
     }
@@ -69,23 +76,32 @@ pub struct Blueprint<'a> {
 }
 
 impl Blueprint<'_> {
-    pub fn build(&self, part: Part) -> DynamicObject {
+    pub fn wants(&self, part: Part) -> bool {
+        part != Part::NetworkPolicy || self.ensemble.spec.network_policy.enabled
+    }
+
+    /// `None` for a part that the spec does not want.
+    pub fn build(&self, part: Part) -> Option<DynamicObject> {
+        if !self.wants(part) {
+            return None;
+        }
         let mut object = match part {
             Part::ConfigMap => erase(config_map::build(self)),
             Part::PeerService => erase(services::peers(self)),
             Part::ClientService => erase(services::clients(self)),
             Part::DisruptionBudget => erase(disruption_budget::build(self)),
+            Part::NetworkPolicy => erase(network_policy::build(self)),
             Part::StatefulSet => erase(stateful_set::build(self)),
         };
         let digest = digest(&object);
         object.annotations_mut().insert(DIGEST_ANNOTATION.into(), digest);
-        object
+        Some(object)
     }
 
     /// The [`REVISION_ANNOTATION`] of an up-to-date pod. The record is no part of it, so learning
     /// the cluster id or changing the number of members outdates no pod.
     pub fn revision(&self) -> String {
-        digest(&(stateful_set::pod_spec(self), &self.ensemble.spec.config))
+        digest(&(pod::template(self), &self.ensemble.spec.config))
     }
 
     fn names(&self) -> Names {
@@ -120,31 +136,4 @@ fn digest(value: &impl Serialize) -> String {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::fixtures::{Edit, running};
-
-    #[test]
-    fn only_the_config_map_outlives_the_ensemble() {
-        let observation = running("L F F");
-        let is_kept = |part| observation.blueprint().build(part).owner_references().is_empty();
-        assert_eq!(Part::ALL.map(is_kept), [true, false, false, false, false]);
-    }
-
-    #[test]
-    fn pods_are_outdated_by_exactly_what_needs_a_restart() {
-        let cases: [(&str, Edit, bool); 6] = [
-            ("the image", |it| it.ensemble.spec.image = Some("paddock:2".into()), true),
-            ("the operator's image", |it| it.default_image = "paddock:2".into(), true),
-            ("resources", |it| it.ensemble.spec.resources.requests = None, true),
-            ("a setting", |it| it.set_config("tickTime", "500"), true),
-            ("the cluster id", |it| *it = running("f f f").unrecorded(), false),
-            ("the number of members", |it| *it = running("L F F F F"), false),
-        ];
-        let before = running("L F F").blueprint().revision();
-        for (change, edit, outdates) in cases {
-            let after = running("L F F").with(edit).blueprint().revision();
-            assert_eq!(after != before, outdates, "{change}");
-        }
-    }
-}
+mod tests;

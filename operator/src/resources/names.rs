@@ -8,9 +8,11 @@ use super::{CLIENT_PORT, Part};
 use crate::api::Ensemble;
 
 pub const OPERATOR: &str = "paddock-operator";
+pub(super) const NAME_LABEL: &str = "app.kubernetes.io/name";
 pub const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 pub(super) const DATA_VOLUME: &str = "data";
+pub(super) const CONFIG_VOLUME: &str = "config";
 
 /// The names and labels that derive from an Ensemble's name.
 ///
@@ -52,7 +54,7 @@ impl Names {
     /// On every object of the ensemble. They also select its pods, so they can never change.
     pub fn labels(&self) -> BTreeMap<String, String> {
         BTreeMap::from([
-            ("app.kubernetes.io/name".into(), "paddock".into()),
+            (NAME_LABEL.into(), "paddock".into()),
             (INSTANCE_LABEL.into(), self.ensemble.clone()),
             (MANAGED_BY_LABEL.into(), OPERATOR.into()),
         ])

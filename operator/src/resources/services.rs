@@ -1,13 +1,20 @@
 use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::api::ObjectMeta;
 
 use super::{ADMIN_PORT, Blueprint, CLIENT_PORT, PEER_PORT, Part};
 
 /// One address for clients, which leads to the members that serve.
 pub fn clients(blueprint: &Blueprint) -> Service {
+    let settings = &blueprint.ensemble.spec.service;
     Service {
-        metadata: blueprint.metadata(Part::ClientService),
+        metadata: ObjectMeta {
+            annotations: Some(settings.annotations.clone()),
+            ..blueprint.metadata(Part::ClientService)
+        },
         spec: Some(ServiceSpec {
+            // Unless the spec has one, the type is not the operator's, and a user's patch stays.
+            type_: settings.type_.clone(),
             selector: Some(blueprint.names().labels()),
             ports: Some(vec![port("client", CLIENT_PORT)]),
             ..<_>::default()
