@@ -7,7 +7,7 @@
 {{- end }}
 
 {{- define "paddock-operator.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag }}
+{{ .Values.image.repository }}:{{ if kindIs "string" .Values.image.tag }}{{ .Values.image.tag }}{{ else }}{{ int64 .Values.image.tag }}{{ end }}
 {{- end }}
 
 {{- define "paddock-operator.selector" -}}
@@ -28,4 +28,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $namespace := dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" . -}}
 {{- if or (ne $name $.Release.Name) (ne $namespace $.Release.Namespace) }}true{{ end -}}
 {{- end -}}
+{{- end }}
+
+{{/* The label `operator` of the operator's series, which tells releases apart. */}}
+{{- define "paddock-operator.id" -}}
+{{ .Release.Namespace }}/{{ .Release.Name }}
 {{- end }}
