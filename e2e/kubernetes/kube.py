@@ -8,8 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 CHART = REPOSITORY / "charts/paddock-operator"
@@ -17,6 +18,7 @@ CRD = "customresourcedefinition/ensembles.paddock.dev"
 IMAGE = os.environ.get("PADDOCK_IMAGE", "localhost/paddock:dev")
 
 Json = Any
+T = TypeVar("T")
 
 
 class CommandFailed(Exception):
@@ -30,12 +32,27 @@ def run(*command: str | Path, stdin: str = "") -> str:
     return done.stdout
 
 
-def wait_until(holds: Callable[[], object], what: str, seconds: float = 90) -> None:
+def wait_until(holds: Callable[[], T | None], what: str, seconds: float = 90) -> T:
+    """Returns the first true value of `holds`."""
     deadline = time.monotonic() + seconds
-    while not holds():
+    while not (value := holds()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
         time.sleep(0.2)
+    return value
+
+
+def hold(holds: Callable[[], object], what: str, seconds: float) -> None:
+    """Fails as soon as `holds` does not."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        assert holds(), f"expected {what} for {seconds} s"
+        time.sleep(0.5)
+
+
+@cache
+def is_local_cluster() -> bool:
+    return run("kubectl", "config", "current-context").strip() == "paddock-local"
 
 
 @dataclass(frozen=True)
@@ -51,6 +68,9 @@ class Namespace:
     def get(self, *what: str) -> Json:
         """None if there is no such object."""
         return json.loads(self.kubectl("get", *what, "--ignore-not-found", "-o", "json") or "null")
+
+    def items(self, *what: str) -> list[Json]:
+        return list((self.get(*what) or {}).get("items", []))
 
     def apply(self, manifest: Json, *options: str) -> Json:
         arguments = ("apply", "-f", "-", "-o", "json", *options)
@@ -89,6 +109,21 @@ class Release:
 
     def log(self) -> str:
         return self.namespace.kubectl("logs", f"deployment/{self.name}-operator")
+
+    def running_pod(self) -> Json:
+        """Waits until the operator's one pod runs."""
+
+        def running() -> list[Json]:
+            return [
+                pod
+                for pod in self.namespace.items("pods")
+                if "deletionTimestamp" not in pod["metadata"]
+                and any(
+                    "running" in it["state"] for it in pod["status"].get("containerStatuses", [])
+                )
+            ]
+
+        return wait_until(running, "the operator to run")[0]
 
     @property
     def name(self) -> str:

@@ -8,7 +8,7 @@ from ensembles import connected
 from kube import REPOSITORY, wait_until
 
 
-def test_five_clients_share_a_lock_while_the_leaders_pod_is_deleted(zk, capsys):
+def test_five_clients_share_a_lock_while_the_leaders_pod_is_deleted(zk, show):
     applied = time.monotonic()
     zk.namespace.kubectl("apply", "-f", REPOSITORY / "examples/ensemble.yaml")
     zk.namespace.kubectl("wait", "--for=condition=Ready", "ensemble/zk", "--timeout=90s")
@@ -37,8 +37,7 @@ def test_five_clients_share_a_lock_while_the_leaders_pod_is_deleted(zk, capsys):
     assert contest.disconnects >= 1
     assert zk.status()["leader"] != leader
 
-    with capsys.disabled():
-        print(f" [Ready in {seconds_to_ready:.1f} s; turns {contest.turns}] ", end="")
+    show(f"Ready in {seconds_to_ready:.1f} s; turns {contest.turns}")
     assert seconds_to_ready < 10
 
 
