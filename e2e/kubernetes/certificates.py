@@ -7,7 +7,7 @@ import ssl
 from pathlib import Path
 
 from ensembles import CHANGE_SECONDS, Ensemble
-from kube import Json, run, wait_until
+from kube import CommandFailed, Json, run, wait_until
 
 
 def create_own_secret(zk: Ensemble, directory: Path, host: str | None = None) -> str:
@@ -46,6 +46,16 @@ def mounted(zk: Ensemble, file: str) -> list[str]:
     """The certificates in a file of the Secret that the pods mount."""
     text = base64.b64decode(zk.namespace.get(f"secret/{zk.name}-tls")["data"][file]).decode()
     return re.findall("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text)
+
+
+def is_issued_by(certificate: str, authority: str, directory: Path) -> bool:
+    file = directory / "authority.pem"
+    file.write_text(authority)
+    try:
+        run("openssl", "verify", "-no_check_time", "-trusted", file, stdin=certificate)
+    except CommandFailed:
+        return False
+    return True
 
 
 def wait_until_presented(zk: Ensemble, certificate: str) -> None:

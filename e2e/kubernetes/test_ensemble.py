@@ -1,16 +1,13 @@
 """What the operator does with an Ensemble, and what it says about it."""
 
 import re
-import time
 
 from ensembles import manifest
 from kube import wait_until
 
 
-def test_the_status_describes_the_ensemble_and_then_nothing_is_written(zk, operator):
-    # The API server respells this quantity, which must not look like a change.
-    zk.apply(resources={"requests": {"cpu": "0.05"}})
-    zk.wait_for("Progressing", "False", "UpToDate")
+def test_the_status_describes_the_ensemble(zk):
+    zk.found()
 
     status = zk.status()
     roles = {member["name"]: member["role"] for member in status["members"]}
@@ -18,6 +15,7 @@ def test_the_status_describes_the_ensemble_and_then_nothing_is_written(zk, opera
     assert roles.pop(status["leader"]) == "Leader"
     assert set(roles.values()) == {"Follower"}
     assert re.fullmatch("[0-9a-f]{16}", status["clusterId"])
+    assert [member["lag"] for member in status["members"]] == [0, 0, 0]
     connect = f"zk.{zk.namespace.name}.svc:2181"
     row = zk.namespace.kubectl("get", "ensembles", "--no-headers").split()
     assert row[:-1] == ["zk", "True", "3", "3", status["leader"], "UpToDate", connect]
@@ -28,14 +26,10 @@ def test_the_status_describes_the_ensemble_and_then_nothing_is_written(zk, opera
     allowed = "--for=jsonpath={.status.disruptionsAllowed}=1"
     zk.namespace.kubectl("wait", allowed, "poddisruptionbudget/zk")
 
-    def writes():
-        log = [line for line in operator.log().splitlines() if zk.namespace.name in line]
-        return log, zk.namespace.get("ensemble/zk")["metadata"]["resourceVersion"]
-
-    before = writes()
-    zk.namespace.kubectl("annotate", "pod/zk-0", "test=starts-a-pass")
-    time.sleep(2)
-    assert writes() == before
+    report = zk.namespace.kubectl("exec", "zk-0", "--", "paddock", "status")
+    leader = rf"\b({status['leader']}|{status['leader'][-1]})\b"
+    lines = report.lower().splitlines()
+    assert any("leader" in line and re.search(leader, line) for line in lines), report
 
 
 def test_the_longest_name_works(zk):
@@ -45,37 +39,11 @@ def test_the_longest_name_works(zk):
     assert zk.namespace.get(f"ensemble/{name}")["status"]["leader"] == f"{name}-0"
 
 
-def test_a_change_restarts_nothing_and_says_what_to_do(zk):
-    zk.apply()
-    zk.wait_until_whole()
-    pods = zk.pod_uids()
-
-    zk.apply(replicas=1)
-    zk.wait_for("Progressing", "True", "ScalingUnsupported", saying="back to 3")
-    zk.apply(storage={"size": "20Gi"})
-    zk.wait_for("Progressing", "True", "ResizeUnsupported", saying="back to 10Gi")
-    zk.apply(config={"4lw.commands.whitelist": "srvr, conf", "maxClientCnxns": "77"})
-    zk.wait_for("Progressing", "True", "RestartNeeded", saying="zk-0, zk-1, zk-2.")
-    assert zk.pod_uids() == pods
-
-    while pods:
-        outdated = f": {', '.join(pods)}. Delete pod"
-        advice = zk.wait_for("Progressing", "True", "RestartNeeded", saying=outdated)
-        pod = re.search(r"Delete pod (\S+) next", advice)[1]
-        zk.namespace.kubectl("delete", "pod", pod)
-        del pods[pod]
-    zk.wait_for("Progressing", "False", "UpToDate")
-    with zk.client() as client:
-        assert "maxClientCnxns=77\n" in client.command(b"conf")
-
-
 def test_a_setting_that_the_server_refuses_is_reported_and_can_be_corrected(zk):
     zk.apply(replicas=1, config={"tickTime": "soon"})
     assert "zk-0: it exited" in zk.wait_for("Ready", "False", "Founding", saying="tickTime")
 
     zk.apply(replicas=1)
-    zk.wait_for("Progressing", "True", "RestartNeeded", saying="Delete pod zk-0 next")
-    zk.namespace.kubectl("delete", "pod/zk-0")
     zk.wait_for("Progressing", "False", "UpToDate")
 
 

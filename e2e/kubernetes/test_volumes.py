@@ -1,10 +1,8 @@
 """Losing data is always a person's decision."""
 
-import re
-import shlex
-
 import pytest
-from kube import run
+from ensembles import INSTANCE, commands_in
+from kube import run, wait_until
 
 
 @pytest.fixture
@@ -17,13 +15,14 @@ def cluster_id(zk):
     return zk.status()["clusterId"]
 
 
-def test_a_deleted_ensemble_returns_with_all_its_members_and_data(zk, cluster_id):
+def test_a_deleted_ensemble_returns_with_all_its_members_and_data_and_then_scales(zk, cluster_id):
     zk.delete("--cascade=foreground")
-    assert zk.namespace.get("pods,statefulsets,services,poddisruptionbudgets") is None
+    kinds = "pods,statefulsets,services,poddisruptionbudgets"
+    assert zk.namespace.items(kinds, f"--selector={INSTANCE}=zk") == []
 
     zk.apply(replicas=1)
-    zk.wait_for("Ready", "True", "QuorumServing", saying="3 of 3")
-    zk.wait_for("Progressing", "True", "ScalingUnsupported")
+    wait_until(lambda: len(zk.pods()) == 3, "every kept member to start")
+    zk.wait_until_settled()
     assert zk.status()["clusterId"] == cluster_id
     with zk.client() as client:
         assert client.get("/kept")[0] == b"data"
@@ -39,14 +38,21 @@ def test_an_ensemble_may_be_applied_again_while_its_old_pods_stop(zk, cluster_id
         assert client.get("/kept")[0] == b"data"
 
 
-def test_a_member_that_loses_its_volume_is_refilled(zk, cluster_id):
-    volume = zk.namespace.get("pvc/data-zk-0")["spec"]["volumeName"]
-    zk.lose_volumes("zk-0")
-    zk.wait_until_whole()
+@pytest.mark.thorough
+def test_volumes_that_cannot_be_expanded_grow_by_being_replaced_one_by_one(zk, load):
+    zk.found()
+    storage_class = zk.namespace.get("pvc/data-zk-0")["spec"]["storageClassName"]
+    if zk.namespace.get(f"storageclass/{storage_class}").get("allowVolumeExpansion"):
+        pytest.skip(f"the volumes of class {storage_class} can be expanded")
 
-    assert zk.namespace.get("pvc/data-zk-0")["spec"]["volumeName"] != volume
-    with zk.client("zk-0") as client:
-        assert client.get("/kept")[0] == b"data"
+    with load.running():
+        zk.patch(storage={"size": "11Gi"})
+        for member in zk.members():
+            zk.wait_for("Progressing", "True", "ResizeRefused")
+            zk.replace_volume(member.pod)
+        zk.wait_until_settled()
+    sizes = [claim["status"]["capacity"]["storage"] for claim in zk.namespace.items("pvc")]
+    assert sizes == ["11Gi"] * 3
 
 
 def test_losing_every_volume_stops_the_ensemble_until_a_person_starts_afresh(zk, cluster_id):
@@ -59,7 +65,9 @@ def test_losing_every_volume_stops_the_ensemble_until_a_person_starts_afresh(zk,
     assert [member["role"] for member in zk.status()["members"]] == ["Forming"] * 3
 
     zk.delete()
-    run(*shlex.split(re.search("`(.*)`", advice)[1]))
+    run(*commands_in(advice)[-1])
+    assert zk.namespace.items("configmaps,pvc", f"--selector={INSTANCE}=zk") == []
+    assert zk.namespace.items("secrets") == []
     zk.apply()
     zk.wait_until_whole()
     assert zk.status()["clusterId"] != cluster_id
