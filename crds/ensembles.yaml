@@ -47,7 +47,8 @@ spec:
                   type: string
                 description: |-
                   Further zoo.cfg settings, such as `maxClientCnxns: "200"`. Values are strings of one line.
-                  A change rolls the pods.
+                  Keys that the operator owns (members, ports, directories and internal TLS) are refused. A
+                  change rolls the pods.
                 maxProperties: 128
                 type: object
                 x-kubernetes-validations:
@@ -231,7 +232,7 @@ spec:
                     default: false
                     description: |-
                       Whether the operator keeps a NetworkPolicy. It opens the peer port to members alone, and
-                      any port of an extra container to no one. It does not limit outgoing traffic.
+                      leaves outgoing traffic free. The ports of extra containers need a policy of your own.
                     type: boolean
                   monitoring:
                     description: Who may reach port 8080, which has `/metrics`, besides the members and the operator.

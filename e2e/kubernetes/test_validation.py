@@ -180,7 +180,9 @@ def test_kubectl_scale_keeps_to_the_bounds(api, store):
     assert api.get("ensemble/zk")["spec"]["replicas"] == 9
 
 
-@pytest.mark.parametrize("example", sorted(REPOSITORY.glob("examples/*.yaml")), ids=lambda it: it.name)
+@pytest.mark.parametrize(
+    "example", sorted(REPOSITORY.glob("examples/*.yaml")), ids=lambda it: it.name
+)
 def test_the_examples_are_accepted(api, example):
     documents = example.read_text().split("\n---\n")
     ensembles = "\n---\n".join(it for it in documents if "\nkind: Ensemble\n" in it)

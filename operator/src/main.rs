@@ -48,6 +48,8 @@ enum Command {
     Run(Options),
     /// Print the Ensemble's CustomResourceDefinition
     Crd,
+    /// Print the reference of the Ensemble's fields, in Markdown
+    Reference,
 }
 
 #[derive(Args)]
@@ -83,6 +85,7 @@ enum LogFormat {
 async fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Crd => print!("{}", api::crd_yaml()),
+        Command::Reference => print!("{}", api::reference_markdown()),
         Command::Run(options) => run(options).await?,
     }
     Ok(())

@@ -7,7 +7,7 @@ use kube::CustomResourceExt;
 use super::Ensemble;
 
 /// A pod's revision label is its StatefulSet's name, a dash and ten characters, in at most 63.
-const NAME_CHARS_MAX: usize = 52;
+pub const NAME_CHARS_MAX: usize = 52;
 
 /// The CustomResourceDefinition, as `crds/` and the chart hold it.
 pub fn crd_yaml() -> String {

@@ -7,6 +7,7 @@ mod config;
 mod crd;
 mod network;
 mod pod;
+mod reference;
 mod schema;
 mod spec;
 mod status;
@@ -15,5 +16,6 @@ mod tls;
 
 pub use config::is_operator_key;
 pub use crd::crd_yaml;
+pub use reference::reference_markdown;
 pub use spec::{Ensemble, EnsembleSpec, REPLICAS_MAX};
 pub use status::{EnsembleStatus, MemberStatus};

@@ -25,7 +25,7 @@ pub struct ServiceSettings {
 #[serde(default)]
 pub struct NetworkPolicySettings {
     /// Whether the operator keeps a NetworkPolicy. It opens the peer port to members alone, and
-    /// any port of an extra container to no one. It does not limit outgoing traffic.
+    /// leaves outgoing traffic free. The ports of extra containers need a policy of your own.
     pub enabled: bool,
     /// Who may reach the client port, 2181. If none is listed, every pod of the Ensemble's
     /// namespace may. Clients outside the cluster need an `ipBlock`.

@@ -53,7 +53,8 @@ pub struct EnsembleSpec {
     /// Each member's CPU and memory. A change rolls the pods.
     pub resources: Resources,
     /// Further zoo.cfg settings, such as `maxClientCnxns: "200"`. Values are strings of one line.
-    /// A change rolls the pods.
+    /// Keys that the operator owns (members, ports, directories and internal TLS) are refused. A
+    /// change rolls the pods.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "super::config::schema")]
     pub config: BTreeMap<String, String>,
