@@ -1,11 +1,13 @@
 use serde::{Deserialize, Serialize};
 
+use crate::Recovery;
+
 /// `GET` on this path returns a [`Status`] as JSON, whether or not the member is serving.
 pub const STATUS_PATH: &str = "/v1/status";
 
 /// One member's view of itself and of its ensemble.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Status {
     /// The member's `myid`.
     pub id: u64,
@@ -20,6 +22,10 @@ pub struct Status {
     pub reason: Option<String>,
     /// The `myid` of the leader that it knows of.
     pub leader: Option<u64>,
+    /// Each election raises it.
+    pub term: u64,
+    /// The end of its log. The member with the greatest has the most writes.
+    pub last_entry: Option<EntryId>,
     /// The last write that it has applied.
     pub zxid: u64,
     /// A checksum of the tree at `zxid`, in hex. Members at one zxid have one digest.
@@ -28,21 +34,46 @@ pub struct Status {
     pub feature_level: u32,
     /// The committed membership, in order of id.
     pub members: Vec<Member>,
+    /// Whether a change of voters is under way. Any member may count towards a quorum meanwhile.
+    pub changing_voters: bool,
+    /// The voters that its zoo.cfg listed at its start.
+    pub listed_voters: Vec<u64>,
     /// Settings in this member's zoo.cfg that are not in effect, each as a sentence.
     pub pending_settings: Vec<String>,
     /// What a person has to put right, such as a full disk, each as a sentence.
-    #[serde(default)]
     pub alarms: Vec<String>,
+    /// The certificates that it has loaded.
+    pub tls: Option<TlsStatus>,
+    /// The recoveries that it knows to have led to its ensemble, oldest first.
+    pub recoveries: Vec<Recovery>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct EntryId {
+    pub term: u64,
+    pub index: u64,
+}
+
+/// Certificates are given by their SHA-256 fingerprints.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TlsStatus {
+    pub certificate: String,
+    /// In Unix seconds.
+    pub expires_at: i64,
+    pub authorities: Vec<String>,
 }
 
 /// What a member is doing now.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Role {
+    /// It is reading its disk, and knows nothing yet.
+    Loading,
     /// It has an empty disk, and waits to found or join an ensemble.
     #[default]
     Forming,
-    /// It is being filled with data, and has no vote yet.
+    /// It has no vote and serves no clients.
     Learner,
     Observer,
     /// It is a voter that knows of no leader.
@@ -62,6 +93,20 @@ pub struct Member {
     /// How many log entries it trails the leader by. Only the leader knows this, and only of
     /// members that it has heard from.
     pub lag: Option<u64>,
+    /// The version of its binary. Only the leader knows this.
+    pub version: Option<String>,
+}
+
+impl Member {
+    /// Whether the leader hears from it, and it trails by no more than is normal under load.
+    pub fn keeps_up(&self) -> bool {
+        self.lag.is_some_and(is_caught_up)
+    }
+}
+
+/// Whether a member that trails the leader by so many entries is keeping up.
+pub fn is_caught_up(lag: u64) -> bool {
+    lag < 256
 }
 
 /// A member's place in the membership.
@@ -69,7 +114,7 @@ pub struct Member {
 #[serde(rename_all = "camelCase")]
 pub enum MemberRole {
     Voter,
-    /// It will vote once it has caught up.
+    /// It is sent the log, and can be promoted. A voter's new disk is promoted unasked.
     Learner,
     Observer,
 }

@@ -69,24 +69,29 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     });
     // A name look-up may be stuck, and is not worth waiting for.
     runtime.shutdown_background();
-    if let Err(error) = &served
-        && error.downcast_ref().is_some_and(ServeError::is_cured_by_restart)
-    {
-        restart_once(error)?;
+    match served.as_ref().err().and_then(|error| error.downcast_ref::<ServeError>()) {
+        Some(error) if error.is_recovery() => {
+            tracing::warn!("{error}");
+            restart(error, &mut own_command()?)
+        }
+        // Only once, since each start sets a copy of the data aside.
+        Some(error) if error.is_cured_by_restart() && std::env::var_os(RESTARTED).is_none() => {
+            tracing::error!(cause = %error, "starting again, to be refilled");
+            restart(error, own_command()?.env(RESTARTED, "1"))
+        }
+        _ => served,
     }
-    served
 }
 
-/// Replaces the process with a new one, so that a member is refilled even with no supervisor. Only
-/// once, since each start sets a copy of the data aside.
-fn restart_once(cause: &anyhow::Error) -> anyhow::Result<()> {
-    if std::env::var_os(RESTARTED).is_some() {
-        return Ok(());
-    }
-    tracing::error!(%cause, "starting again, to be refilled");
+fn own_command() -> std::io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    let error = command.args(std::env::args_os().skip(1)).env(RESTARTED, "1").exec();
-    Err(error).with_context(|| format!("{cause}; and it cannot start itself again"))
+    command.args(std::env::args_os().skip(1));
+    Ok(command)
+}
+
+/// Replaces the process, so that a member goes on even with no supervisor.
+fn restart(cause: &ServeError, command: &mut Command) -> anyhow::Result<()> {
+    Err(command.exec()).with_context(|| format!("{cause}; and it cannot start itself again"))
 }
 
 fn start_logging(args: &Args) -> anyhow::Result<()> {

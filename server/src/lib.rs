@@ -12,8 +12,10 @@ mod serve;
 pub mod state;
 mod storage;
 mod throttle;
+mod tls;
 pub mod wire;
 
 pub use serve::{ServeError, serve};
+pub use tls::TlsError;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -2,9 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::time::{Instant, sleep, timeout};
 
 use crate::admin::{self, Admin};
 use crate::clients::{self, Hub};
@@ -13,10 +10,7 @@ use crate::host::{Host, Listener, Thread};
 use crate::metrics::Metrics;
 use crate::quorum::{Fatal, Quorum};
 use crate::storage::{Room, Storage, StorageError};
-
-/// For the answers that are in flight when a member stops.
-const DRAIN_TIME_MAX: Duration = Duration::from_secs(3);
-const STOPPING_POLL: Duration = Duration::from_millis(2);
+use crate::tls::{Tls, TlsError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -25,6 +19,8 @@ pub enum ServeError {
     #[error(transparent)]
     Storage(#[from] StorageError),
     #[error(transparent)]
+    Tls(#[from] TlsError),
+    #[error(transparent)]
     Fatal(#[from] Fatal),
 }
 
@@ -32,6 +28,11 @@ impl ServeError {
     /// Whether the next start sets the data aside, and is refilled by the leader.
     pub fn is_cured_by_restart(&self) -> bool {
         matches!(self, Self::Fatal(Fatal::Untrusted { is_refillable: true, .. }))
+    }
+
+    /// Whether its ensemble has been recovered from a survivor, and the next start is in the new one.
+    pub fn is_recovery(&self) -> bool {
+        matches!(self, Self::Fatal(Fatal::Recovered(_)))
     }
 }
 
@@ -42,6 +43,8 @@ pub async fn serve(
     config: Config,
     stop: impl Future<Output = ()>,
 ) -> Result<(), ServeError> {
+    let tls = config.tls.clone().map(Tls::load).transpose()?.map(Arc::new);
+    let _reloading = tls.clone().map(|tls| host.run(Thread::Background, tls.follow_files()));
     // The directories are claimed before the ports, as a second start on the same settings is best
     // told that its data is in use. The ports open before the load, which can be long.
     let room = Room::default();
@@ -56,7 +59,14 @@ pub async fn serve(
     };
     let (hub, metrics) =
         (Arc::new(Hub::new(host.clone(), config.clients.clone())), Metrics::default());
-    let admin = Arc::new(Admin::new(config.clone(), hub.clone(), metrics.clone(), room));
+    let admin = Arc::new(Admin::new(
+        host.clone(),
+        config.clone(),
+        hub.clone(),
+        metrics.clone(),
+        room,
+        tls.clone(),
+    ));
     let _admin_thread = match &config.admin_address {
         Some(address) => {
             let listener = listen(&*host, "admin.serverPort", address).await?;
@@ -67,13 +77,13 @@ pub async fn serve(
     let _client_threads = clients::serve(hub.clone(), client_port, admin.clone());
     tracing::info!(version = crate::VERSION, myid = config.my_id, data = %config.data_dir.display(), "starting");
 
-    let shutdown_delay = config.shutdown_delay;
     let start = async {
         let opening =
             Storage::open(host.clone(), config.clone(), claimed, metrics.log_sync_seconds.clone());
         let storage = host.run(Thread::Background, opening).await?;
         Ok::<_, ServeError>(
-            Quorum::start(host.clone(), config, hub.clone(), metrics, storage, peer_port).await?,
+            Quorum::start(host.clone(), config, hub.clone(), metrics, storage, peer_port, tls)
+                .await?,
         )
     };
     tokio::pin!(stop);
@@ -86,30 +96,12 @@ pub async fn serve(
     tokio::select! {
         biased;
         Some(Ok(Err(fatal))) = tasks.join_next() => return Err(fatal.into()),
-        () = async { stop.await; wind_down(&quorum, &hub, shutdown_delay).await } => {}
+        () = async { stop.await; tracing::info!("stopping"); quorum.wind_down().await } => {}
     }
     // Consensus is left to end with the runtime. It may be waiting for a disk, and all that it has
     // promised is synced.
     tracing::info!("stopped");
     Ok(())
-}
-
-async fn wind_down(quorum: &Quorum, hub: &Hub, delay: Duration) {
-    tracing::info!("stopping");
-    let serve_until = Instant::now() + delay;
-    quorum.stand_down().await;
-    // Leadership can come back meanwhile, if the heir is stopped too.
-    while Instant::now() < serve_until {
-        sleep(10 * STOPPING_POLL).await;
-        quorum.stand_down().await;
-    }
-    hub.drain();
-    let drained = async {
-        while hub.has_sessions_connected() {
-            sleep(STOPPING_POLL).await;
-        }
-    };
-    let _ = timeout(DRAIN_TIME_MAX, drained).await;
 }
 
 async fn listen(

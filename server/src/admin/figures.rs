@@ -6,7 +6,6 @@ use paddock_admin_api::{Member, MemberRole, Role, Status};
 
 use super::Admin;
 use crate::clients::Limit;
-use crate::quorum::is_caught_up;
 use crate::state::Totals;
 
 pub struct Figure {
@@ -27,11 +26,7 @@ impl Admin {
             status.members.iter().filter(|member| wanted(member)).count() as f64
         };
         let synced = |role| {
-            members(&|member| {
-                member.id != status.id
-                    && member.role == role
-                    && member.lag.is_some_and(is_caught_up)
-            })
+            members(&|member| member.id != status.id && member.role == role && member.keeps_up())
         };
 
         let mut figures = vec![

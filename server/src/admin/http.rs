@@ -1,31 +1,27 @@
-//! The admin port.
+//! The admin port's connections.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::routing::get;
-use axum::{Json, Router};
+use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use paddock_admin_api::STATUS_PATH;
 use tokio::task::JoinSet;
 
-use super::{Admin, prometheus};
-use crate::host::Listener;
+use super::{Admin, routes};
+use crate::host::{Listener, Socket};
+use crate::tls::Channel;
 
 const CONNECTIONS_MAX: usize = 128;
+const HANDSHAKE_TIME_MAX: Duration = Duration::from_secs(5);
 const IDLE_TIME_MAX: Duration = Duration::from_secs(30);
-const REQUEST_BYTES_MAX: usize = 64 << 10;
+const HEAD_BYTES_MAX: usize = 64 << 10;
 
 pub async fn serve(admin: Arc<Admin>, mut listener: Box<dyn Listener>) {
-    let router = routes().with_state(admin);
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new())
-        .header_read_timeout(IDLE_TIME_MAX)
-        .max_buf_size(REQUEST_BYTES_MAX);
+    admin.token.publish(&*admin.host, &admin.config.data_dir);
+    let router = routes::router(admin.clone());
     let mut connections = JoinSet::new();
     loop {
         let incoming = listener.accept().await;
@@ -33,28 +29,28 @@ pub async fn serve(admin: Arc<Admin>, mut listener: Box<dyn Listener>) {
         if connections.len() < CONNECTIONS_MAX
             && let Ok(socket) = (incoming.adopt)()
         {
-            connections.spawn(
-                http.serve_connection(
-                    TokioIo::new(socket),
-                    TowerToHyperService::new(router.clone()),
-                ),
-            );
+            connections.spawn(converse(admin.clone(), router.clone(), socket));
         }
     }
 }
 
-fn routes() -> Router<Arc<Admin>> {
-    type Member = State<Arc<Admin>>;
-    let readiness = async |admin: Member| match admin.status().reason {
-        None => (StatusCode::OK, "ok\n".to_owned()),
-        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
+async fn converse(admin: Arc<Admin>, router: Router, socket: Socket) -> Option<()> {
+    let (socket, channel) = match &admin.tls {
+        Some(tls) => {
+            tokio::time::timeout(HANDSHAKE_TIME_MAX, tls.accept(socket)).await.ok()?.ok()?
+        }
+        None => (socket, Channel::Plain),
     };
-    let metrics = async |admin: Member| {
-        ([(header::CONTENT_TYPE, prometheus::CONTENT_TYPE)], admin.metrics_text())
-    };
-    Router::new()
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
-        .route(STATUS_PATH, get(async |admin: Member| Json(admin.status())))
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|mut request: hyper::Request<hyper::body::Incoming>| {
+        request.extensions_mut().insert(channel.clone());
+        router.call(request)
+    });
+    http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_TIME_MAX)
+        .max_buf_size(HEAD_BYTES_MAX)
+        .serve_connection(TokioIo::new(socket), service)
+        .await
+        .ok()
 }

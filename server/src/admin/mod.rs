@@ -1,35 +1,51 @@
-//! What a member tells people and monitors: four-letter words, probes, metrics and its status.
+//! What a member tells people and monitors: four-letter words, probes, metrics and the admin API.
 
+mod access;
 mod figures;
 mod http;
 mod prometheus;
+mod routes;
 mod words;
 
 use std::sync::{Arc, OnceLock};
 
-use paddock_admin_api::Status;
+use paddock_admin_api::{Role, Status};
 use tokio::time::Instant;
 
+use self::access::Token;
 pub use self::http::serve;
 use crate::clients::Hub;
 use crate::config::Config;
+use crate::host::Host;
 use crate::metrics::Metrics;
 use crate::quorum::Quorum;
 use crate::storage::Room;
+use crate::tls::Tls;
 
 /// It exists from the first moment, so that a member that is loading its data is seen to be alive.
 pub struct Admin {
+    host: Arc<dyn Host>,
     config: Config,
     hub: Arc<Hub>,
     metrics: Metrics,
     room: Room,
+    tls: Option<Arc<Tls>>,
+    token: Token,
     quorum: OnceLock<Arc<Quorum>>,
     started: Instant,
 }
 
 impl Admin {
-    pub fn new(config: Config, hub: Arc<Hub>, metrics: Metrics, room: Room) -> Self {
-        Self { config, hub, metrics, room, quorum: OnceLock::new(), started: Instant::now() }
+    pub fn new(
+        host: Arc<dyn Host>,
+        config: Config,
+        hub: Arc<Hub>,
+        metrics: Metrics,
+        room: Room,
+        tls: Option<Arc<Tls>>,
+    ) -> Self {
+        let (token, quorum, started) = (Token::draw(&*host), OnceLock::new(), Instant::now());
+        Self { host, config, hub, metrics, room, tls, token, quorum, started }
     }
 
     pub fn attach(&self, quorum: Arc<Quorum>) {
@@ -40,6 +56,7 @@ impl Admin {
         let loading = || Status {
             id: self.config.my_id,
             version: crate::VERSION.into(),
+            role: Role::Loading,
             reason: Some("it is loading its data".into()),
             ..Status::default()
         };
@@ -51,6 +68,10 @@ impl Admin {
             status.alarms.push(alarm);
         }
         status.alarms.extend(self.data_alarm());
+        if let Some(tls) = &self.tls {
+            status.tls = Some(tls.status());
+            status.alarms.extend(tls.alarm(self.host.time_ms()));
+        }
         status
     }
 

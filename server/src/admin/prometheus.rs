@@ -2,7 +2,7 @@ use paddock_admin_api::Role;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
@@ -48,6 +48,18 @@ impl Admin {
         ] {
             own.register(name, help, ConstGauge::new(value));
         }
+        if let Some(tls) = &status.tls {
+            own.register(
+                "certificate_expiry_timestamp_seconds",
+                "When the member's certificate expires",
+                ConstGauge::new(tls.expires_at),
+            );
+        }
+        let lags = Family::<_, Gauge>::default();
+        for (id, lag) in status.members.iter().filter_map(|it| Some((it.id, it.lag?))) {
+            lags.get_or_create(&[("member", id.to_string())]).set(lag as i64);
+        }
+        own.register("member_lag_entries", "On the leader: log entries that a member lacks", lags);
         own.register("refusals", "Requests and connections refused for a limit", refusals);
         own.register(
             "leader_changes",

@@ -62,7 +62,9 @@ impl Admin {
             _ if self.config.ensemble.is_standalone() => "standalone",
             Role::Leader => "leader",
             Role::Observer => "observer",
-            Role::Follower | Role::Electing | Role::Learner | Role::Forming => "follower",
+            Role::Follower | Role::Electing | Role::Learner | Role::Forming | Role::Loading => {
+                "follower"
+            }
         }
     }
 

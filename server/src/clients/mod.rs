@@ -32,8 +32,10 @@ mod workers;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use tokio::time::{sleep, timeout};
 
 pub use self::connection::{Closed, Summary};
 pub use self::contact::{Contact, Report};
@@ -49,6 +51,10 @@ use self::workers::Wakeups;
 use crate::config::ClientConfig;
 use crate::host::Host;
 use crate::state::{SessionId, State};
+
+/// For the answers that are in flight when a member stops.
+const DRAIN_TIME_MAX: Duration = Duration::from_secs(3);
+const DRAIN_POLL: Duration = Duration::from_millis(2);
 
 /// What the client threads and the core share.
 pub struct Hub {
@@ -103,10 +109,23 @@ impl Hub {
         self.visit_connections(|connection, wakeups| connection.lock().dismiss(reason, wakeups));
     }
 
-    /// Stops reading requests. Each connection closes once those that it has read are answered.
-    pub fn drain(&self) {
+    /// Stops reading requests, and closes each connection once those that it has read are answered.
+    pub async fn drain(&self) {
         self.draining.store(true, Ordering::SeqCst);
         self.wake_connections();
+        let drained = async {
+            while self.has_sessions_connected() {
+                sleep(DRAIN_POLL).await;
+            }
+        };
+        let _ = timeout(DRAIN_TIME_MAX, drained).await;
+    }
+
+    /// As [`Hub::drain`], but it takes connections again once contact is renewed.
+    pub async fn drain_for_now(&self) {
+        self.drain().await;
+        self.stop_serving(Closed::NotServing);
+        self.draining.store(false, Ordering::SeqCst);
     }
 
     /// While the log cannot be written, new connections would only pile up.
@@ -118,7 +137,7 @@ impl Hub {
         self.registry.lock().len()
     }
 
-    pub fn has_sessions_connected(&self) -> bool {
+    fn has_sessions_connected(&self) -> bool {
         let connections = self.registry.lock().connections();
         connections.iter().any(|connection| connection.lock().greeted)
     }

@@ -18,11 +18,6 @@ enum When {
 const UNSUPPORTED: &[(&str, When, &str)] = &[
     ("secureClientPort", When::Not(&["", "0", "-1"]), "TLS"),
     ("client.portUnification", When::True, "TLS"),
-    ("sslQuorum", When::True, "TLS between members"),
-    ("portUnification", When::True, "TLS between members"),
-    ("admin.forceHttps", When::True, "TLS on the admin port"),
-    ("admin.portUnification", When::True, "TLS on the admin port"),
-    ("admin.needClientAuth", When::True, "TLS on the admin port"),
     ("authProvider.*", When::Set, "further authentication providers"),
     ("java.security.auth.login.config", When::Set, "SASL"),
     ("sessionRequireClientSASLAuth", When::True, "SASL"),
@@ -42,6 +37,15 @@ const UNSUPPORTED: &[(&str, When, &str)] = &[
     ("datadir.autocreate", When::False, "requiring a prepared data directory"),
     ("db.autocreate", When::False, "requiring a prepared data directory"),
 ];
+
+/// The same, once TLS is on.
+const UNSUPPORTED_TLS: &[(&str, When, &str)] = &[
+    ("ssl.quorum.crl", When::True, "revocation checks"),
+    ("ssl.quorum.ocsp", When::True, "revocation checks"),
+    ("ssl.quorum.ciphersuites", When::Set, "choosing cipher suites"),
+    ("ssl.quorum.enabledProtocols", When::Not(BOTH_PROTOCOLS), "choosing TLS versions"),
+];
+const BOTH_PROTOCOLS: &[&str] = &["", "TLSv1.2,TLSv1.3", "TLSv1.3,TLSv1.2"];
 
 /// These are safe to ignore, but their author expects an effect.
 const OVERRULED: &[(&str, When, &str)] = &[
@@ -97,7 +101,15 @@ impl When {
 
 /// Fails on the first key that asks for what Paddock cannot give.
 pub fn refuse_unsupported(file: &mut Properties) -> Result<(), ConfigError> {
-    for &(pattern, when, feature) in UNSUPPORTED {
+    refuse(file, UNSUPPORTED)
+}
+
+pub fn refuse_unsupported_tls(file: &mut Properties) -> Result<(), ConfigError> {
+    refuse(file, UNSUPPORTED_TLS)
+}
+
+fn refuse(file: &mut Properties, keys: &[(&'static str, When, &str)]) -> Result<(), ConfigError> {
+    for &(pattern, when, feature) in keys {
         for entry in take_matching(file, pattern) {
             if entry.parse(|text| when.holds(text))? {
                 return Err(entry.error(format_args!(

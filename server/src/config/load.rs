@@ -11,7 +11,7 @@ use super::properties::Properties;
 use super::value::{self, MILLIS_MAX};
 use super::{
     Address, ClientConfig, Config, EnsembleConfig, Policy, ReaperConfig, StorageConfig, Whitelist,
-    leftovers,
+    leftovers, tls,
 };
 
 /// What a server runs with when it is given no file.
@@ -74,9 +74,13 @@ impl Config {
                 members,
                 listen_on_all_addresses: flag(&mut file, "quorumListenOnAllIPs", false)?,
                 cluster_id: file.get("paddock.clusterId", value::cluster_id)?,
+                former_cluster_ids: file
+                    .get("paddock.formerClusterIds", value::cluster_ids)?
+                    .unwrap_or_default(),
                 found_with_majority: flag(&mut file, "paddock.foundWithMajority", false)?,
                 check_peer_addresses: flag(&mut file, "paddock.checkPeerAddresses", true)?,
             },
+            tls: tls::take(&mut file, &read)?,
             storage: storage(&mut file)?,
             reaper: reaper(&mut file)?,
             policy: Policy {
@@ -90,6 +94,7 @@ impl Config {
                 .unwrap_or_default(),
         };
         check_listeners(&file, &config)?;
+        check_cluster_ids(&file, &config.ensemble)?;
         leftovers::warn_of_rest(&mut file);
         Ok(Loaded { config, warnings: file.into_warnings() })
     }
@@ -102,7 +107,11 @@ impl Default for Config {
     }
 }
 
-fn flag(file: &mut Properties, key: &'static str, default: bool) -> Result<bool, ConfigError> {
+pub(super) fn flag(
+    file: &mut Properties,
+    key: &'static str,
+    default: bool,
+) -> Result<bool, ConfigError> {
     Ok(file.get(key, value::boolean)?.unwrap_or(default))
 }
 
@@ -254,6 +263,17 @@ fn skip_acl(file: &mut Properties) -> bool {
         file.warn(&entry, "ACLs are still checked; as in ZooKeeper, only \"yes\" turns that off");
     }
     entry.value == "yes"
+}
+
+/// A member that has set its data aside must have somewhere to be refilled from.
+fn check_cluster_ids(file: &Properties, ensemble: &EnsembleConfig) -> Result<(), ConfigError> {
+    let former = &ensemble.former_cluster_ids;
+    if !former.is_empty() && ensemble.cluster_id.is_none_or(|id| former.contains(&id)) {
+        return Err(
+            file.error("paddock.formerClusterIds needs their successor as paddock.clusterId")
+        );
+    }
+    Ok(())
 }
 
 /// Finds two of this member's own listeners that could not both be opened.

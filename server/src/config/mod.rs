@@ -14,8 +14,10 @@ mod properties;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod value;
 
 pub use error::{ConfigError, Invalid};
 pub use load::Loaded;
 pub use settings::*;
+pub use value::cluster_id as parse_cluster_id;

@@ -21,6 +21,7 @@ pub struct Config {
     pub admin_address: Option<Address>,
     pub clients: ClientConfig,
     pub ensemble: EnsembleConfig,
+    pub tls: Option<TlsConfig>,
     pub storage: StorageConfig,
     pub reaper: ReaperConfig,
     pub policy: Policy,
@@ -64,6 +65,8 @@ pub struct EnsembleConfig {
     pub listen_on_all_addresses: bool,
     /// `paddock.clusterId`, in hex: the member may join this ensemble only, and never founds one.
     pub cluster_id: Option<u64>,
+    /// `paddock.formerClusterIds`: data of these ensembles, given up in a recovery, is set aside.
+    pub former_cluster_ids: Vec<u64>,
     /// `paddock.foundWithMajority`: found without waiting for every listed voter.
     pub found_with_majority: bool,
     /// `paddock.checkPeerAddresses`: accept peers only from the addresses of members.
@@ -83,6 +86,35 @@ impl EnsembleConfig {
     pub fn can_spare(&self, member: u64) -> bool {
         2 * self.voters().filter(|&voter| voter != member).count() > self.voters().count()
     }
+}
+
+/// The `ssl.quorum.*` keys, and those that put them to use on the peer and admin ports.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TlsConfig {
+    pub key_store: PathBuf,
+    pub key_password: String,
+    pub trust_store: PathBuf,
+    /// `ssl.quorum.hostnameVerification`. Without it no name is checked, as in ZooKeeper.
+    pub checks_server_names: bool,
+    /// `ssl.quorum.clientHostnameVerification`.
+    pub checks_client_names: bool,
+    pub peers: PeerTls,
+    /// `admin.forceHttps`: plain HTTP gets only probes and metrics.
+    pub admin_needs_tls: bool,
+    /// `admin.needClientAuth`: so does HTTPS without a certificate.
+    pub admin_needs_certificate: bool,
+}
+
+/// In the order in which a running ensemble goes through them, one restart of each member apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PeerTls {
+    Off,
+    /// `portUnification`: it dials in plain text, and accepts both.
+    Accepted,
+    /// That and `sslQuorum`: it dials with TLS, and accepts both.
+    Preferred,
+    /// `sslQuorum` alone.
+    Required,
 }
 
 /// The value of one `server.N` line.

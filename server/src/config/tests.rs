@@ -41,6 +41,7 @@ fn ms(millis: u64) -> Duration {
 #[test]
 fn a_minimal_file_gets_zookeepers_defaults() {
     let expected = Config {
+        tls: None,
         my_id: 0,
         data_dir: "/data".into(),
         log_dir: "/data".into(),
@@ -60,6 +61,7 @@ fn a_minimal_file_gets_zookeepers_defaults() {
             watches_max: None,
         },
         ensemble: EnsembleConfig {
+            former_cluster_ids: Vec::new(),
             members: [].into(),
             listen_on_all_addresses: false,
             cluster_id: None,
@@ -190,8 +192,8 @@ fn quotes_or_a_comment_in_a_path_are_kept_with_a_warning() {
 
 #[test]
 fn a_promise_that_cannot_be_kept_stops_the_start() {
-    let lines = "secureClientPort=2281 client.portUnification=true sslQuorum=TRUE \
-        admin.forceHttps=true authProvider.1=x.SASLAuthenticationProvider \
+    let lines = "secureClientPort=2281 client.portUnification=TRUE \
+        authProvider.1=x.SASLAuthenticationProvider \
         java.security.auth.login.config=/jaas sessionRequireClientSASLAuth=true \
         enforce.auth.enabled=true quorum.auth.enableSasl=true reconfigEnabled=true \
         readonlymode.enabled=true audit.enable=true group.1=1:2 weight.1=2 oraclePath=/o \

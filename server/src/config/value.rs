@@ -85,6 +85,10 @@ pub fn cluster_id(text: &str) -> Result<u64, Invalid> {
         .map_err(|_| Invalid::new("expected up to 16 hex digits"))
 }
 
+pub fn cluster_ids(text: &str) -> Result<Vec<u64>, Invalid> {
+    text.split(',').map(str::trim).filter(|id| !id.is_empty()).map(cluster_id).collect()
+}
+
 /// Whether a role is that of an observer.
 pub fn is_observer(role: &str) -> Result<bool, Invalid> {
     match role.to_ascii_lowercase().as_str() {

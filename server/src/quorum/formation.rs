@@ -9,14 +9,18 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use prost::Message;
+use tokio::time::{Instant, sleep};
 
-use super::peers::messages::{Report, Request, Welcome};
+use super::peers::messages::{KnownLeader, Report, Request, Welcome};
 use super::peers::within;
 use super::raft::{Membership, NodeId};
+use super::reporter::LEASE;
 use super::{Fatal, Quorum, formats};
 use crate::config::{Address, EnsembleConfig, MemberSpec};
 
-const PROBE_INTERVAL: Duration = Duration::from_millis(100);
+/// Probes slow down as a wait drags on, since each can take a TLS handshake.
+const PROBE_INTERVAL_MIN: Duration = Duration::from_millis(100);
+const PROBE_INTERVAL_MAX: Duration = Duration::from_millis(500);
 const PROBE_TIME_MAX: Duration = Duration::from_secs(3);
 
 #[derive(Debug, PartialEq)]
@@ -32,40 +36,55 @@ impl Quorum {
     pub(super) async fn seek_ensemble(&self) -> Result<Infallible, Fatal> {
         let local = &self.local;
         self.finish_founding().await?;
+        let mut last_served = Instant::now();
         loop {
-            if !local.hub.contact.is_serving() {
-                let others = self.probe_voters().await;
-                let leaders =
-                    others.iter().filter_map(|other| Some((other.leads_term?, other.node)));
-                if let Some((term, leader)) = leaders.max() {
-                    let report = Report {
-                        term,
-                        announcement: Some(self.announcement()),
-                        ..Report::default()
-                    };
-                    let _ = local.peers.call(leader, Request::Report(report)).await;
-                    *self.waiting_for.lock() = Some(format!(
-                        "waiting for member {}, the leader, to take it in",
-                        leader.member
-                    ));
-                } else if let Some(pinned) = local.seat.ensemble() {
-                    *self.waiting_for.lock() =
-                        Some(format!("waiting for ensemble {pinned:016x} to have a leader"));
-                } else {
-                    match judge(local.seat.id, &local.config.ensemble, &others) {
-                        Verdict::Found(voters) => self.found(voters).await?,
-                        Verdict::Wait(reason) => self.wait_for(reason),
-                    }
-                }
+            if local.hub.contact.is_serving() {
+                last_served = Instant::now();
+            } else if !self.keeps_up() {
+                self.look_around().await?;
             }
-            tokio::time::sleep(PROBE_INTERVAL).await;
+            sleep((last_served.elapsed() / 20).clamp(PROBE_INTERVAL_MIN, PROBE_INTERVAL_MAX)).await;
         }
     }
 
-    async fn probe_voters(&self) -> Vec<Welcome> {
+    /// As a learner does that waits to be promoted.
+    fn keeps_up(&self) -> bool {
+        self.last_caught_up.lock().is_some_and(|at| at.elapsed() < LEASE)
+    }
+
+    async fn look_around(&self) -> Result<(), Fatal> {
         let local = &self.local;
-        let others = local.config.ensemble.voters().filter(|&voter| voter != local.seat.id.member);
-        let probes = others.map(|voter| within(PROBE_TIME_MAX, local.peers.probe(voter)));
+        let voters = self.latest_membership().voter_ids().map(|id| id.member).collect::<Vec<_>>();
+        let others = self.probe(local.config.ensemble.voters().chain(voters).collect()).await;
+        let leaders = others.iter().filter_map(|other| other.leader.clone());
+        if let Some(KnownLeader { node, term, spec }) = leaders.max_by_key(|leader| leader.term)
+            && node != local.seat.id
+        {
+            // It may have been added while this member was away.
+            local.peers.addresses.learn(node.member, &MemberSpec::from(spec).peer);
+            let report =
+                Report { term, announcement: Some(self.announcement()), ..Report::default() };
+            if let Ok(answer) = local.peers.call(node, Request::Report(report)).await {
+                self.note_welcome(&answer);
+            }
+            *self.waiting_for.lock() =
+                Some(format!("waiting for member {}, the leader, to take it in", node.member));
+        } else if let Some(pinned) = local.seat.ensemble() {
+            *self.waiting_for.lock() =
+                Some(format!("waiting for ensemble {pinned:016x} to have a leader"));
+        } else {
+            match judge(local.seat.id, &local.config.ensemble, &others) {
+                Verdict::Found(voters) => self.found(voters).await?,
+                Verdict::Wait(reason) => self.wait_for(reason),
+            }
+        }
+        Ok(())
+    }
+
+    /// What those of `members` that answer say of themselves.
+    pub(super) async fn probe(&self, members: BTreeSet<u64>) -> Vec<Welcome> {
+        let others = members.into_iter().filter(|&member| member != self.local.seat.id.member);
+        let probes = others.map(|member| within(PROBE_TIME_MAX, self.local.peers.probe(member)));
         join_all(probes).await.into_iter().flatten().collect()
     }
 
@@ -145,8 +164,7 @@ fn judge(me: NodeId, ensemble: &EnsembleConfig, others: &[Welcome]) -> Verdict {
         absent.is_empty() || (ensemble.found_with_majority && present.len() > absent.len());
     match present.first() {
         Some(&founder) if is_enough && founder == me => {
-            // An absent voter holds its place under an incarnation that no disk has, until it joins.
-            let placeholders = absent.into_iter().map(|member| NodeId { member, incarnation: 0 });
+            let placeholders = absent.into_iter().map(NodeId::unseen);
             Verdict::Found(present.into_iter().chain(placeholders).collect())
         }
         Some(founder) if is_enough => {
@@ -177,7 +195,7 @@ mod tests {
             node: node(id),
             is_bound: letter == 'B',
             listed_voters: if letter == 'L' { vec![1, 2] } else { vec![1, 2, 3] },
-            leads_term: None,
+            ..Welcome::default()
         };
         let others: Vec<_> =
             members.iter().filter(|(_, letter)| "EBL".contains(*letter)).map(welcome).collect();

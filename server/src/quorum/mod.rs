@@ -2,6 +2,8 @@
 //!
 //! All of it runs on one thread, the core, as a handful of tasks around one [`Quorum`].
 
+mod calls;
+mod departure;
 mod formation;
 mod formats;
 mod forwarder;
@@ -11,6 +13,7 @@ mod leader;
 mod pacer;
 mod peers;
 mod raft;
+mod recovery;
 mod reporter;
 mod seat;
 mod status;
@@ -19,19 +22,20 @@ use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use openraft::async_runtime::WatchReceiver;
+use paddock_admin_api::Recovery;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
+pub use self::calls::CallError;
 use self::forwarder::InFlight;
 use self::leader::{Checkpoint, Deadlines, Roll};
 use self::pacer::Voting;
 use self::peers::Peers;
-use self::raft::{LogStore, Machine, Network, NodeId, Raft, Shelf, Types};
+use self::raft::{LogStore, Machine, Membership, Network, NodeId, Raft, Shelf, Types};
 use self::reporter::REPORT_INTERVAL;
 use self::seat::Seat;
 use crate::clients::{Closed, Hub};
@@ -39,8 +43,7 @@ use crate::config::Config;
 use crate::host::{Host, Listener};
 use crate::metrics::Metrics;
 use crate::storage::{Loaded, Log, Room, Storage};
-
-const HAND_OFF_TIME_MAX: Duration = Duration::from_millis(500);
+use crate::tls::Tls;
 
 /// Why a member cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +58,8 @@ pub enum Fatal {
         /// Whether its next start sets the data aside, for the leader to refill it.
         is_refillable: bool,
     },
+    #[error("{0}")]
+    Recovered(Recovery),
 }
 
 impl From<openraft::errors::Fatal<Types>> for Fatal {
@@ -70,12 +75,17 @@ pub struct Quorum {
     local: Arc<Local>,
     raft: Raft,
     log: Log,
+    core: tokio::runtime::Handle,
     leader: watch::Sender<Option<Leader>>,
     stopping: AtomicBool,
-    /// Why a member with no data has no ensemble yet.
+    /// Whether the leader last said that it has no member of this id.
+    stranger: AtomicBool,
+    /// Why the member is in no ensemble, if it is in none.
     waiting_for: Mutex<Option<String>>,
     /// When the last report that the leader confirmed was sent.
     confirmed: watch::Sender<Instant>,
+    /// When it last showed itself to be up to date, whether or not it could then serve.
+    last_caught_up: Mutex<Option<Instant>>,
     roll: Roll,
     /// When a quorum last confirmed that this member leads.
     leadership_confirmed: Mutex<Option<Instant>>,
@@ -98,6 +108,8 @@ struct Local {
     votes: watch::Sender<Voting>,
     /// Why its data cannot be trusted.
     condemnation: watch::Sender<Option<String>>,
+    /// Whether the other voters make a quorum without it, and so could refill it.
+    can_be_spared: AtomicBool,
     fatal: mpsc::UnboundedSender<Fatal>,
 }
 
@@ -105,11 +117,6 @@ struct Local {
 struct Leader {
     id: NodeId,
     term: u64,
-}
-
-/// Whether a member that trails the leader by so many entries is keeping up.
-pub fn is_caught_up(lag: u64) -> bool {
-    lag < 256
 }
 
 impl Quorum {
@@ -121,6 +128,7 @@ impl Quorum {
         metrics: Metrics,
         storage: Storage,
         peer_port: Option<Box<dyn Listener>>,
+        tls: Option<Arc<Tls>>,
     ) -> Result<(Arc<Self>, Tasks), Fatal> {
         let Storage { identity, directory, log, log_task, snapshots, newest_snapshot } = storage;
         let (fatal, mut fatals) = mpsc::unbounded_channel();
@@ -139,7 +147,7 @@ impl Quorum {
         }
         let in_flight = InFlight::new(identity.incarnation, identity.boot);
         let seat = Arc::new(Seat::new(identity, directory, config.ensemble.cluster_id));
-        let peers = Arc::new(Peers::new(host.clone(), seat.clone()));
+        let peers = Arc::new(Peers::new(host.clone(), seat.clone(), tls));
         config
             .ensemble
             .members
@@ -147,6 +155,7 @@ impl Quorum {
             .for_each(|(&id, spec)| peers.addresses.learn(id, &spec.peer));
         let (deadlines, applied_entries, checkpoint, votes, condemnation) = Default::default();
         let local = Arc::new(Local {
+            can_be_spared: config.ensemble.can_spare(seat.id.member).into(),
             host,
             config,
             hub,
@@ -163,6 +172,7 @@ impl Quorum {
             condemnation,
             fatal,
         });
+        local.finish_recovery(&log).await?;
 
         let (network, machine) =
             (Network::new(local.peers.clone(), local.shelf.clone()), Machine::new(local.clone()));
@@ -173,10 +183,13 @@ impl Quorum {
             local,
             raft: raft.map_err(|error| Fatal::Consensus(error.to_string()))?,
             log,
+            core: tokio::runtime::Handle::current(),
             leader: watch::Sender::new(None),
             stopping: AtomicBool::new(false),
+            stranger: AtomicBool::new(false),
             waiting_for: Mutex::new(None),
             confirmed: watch::Sender::new(Instant::now()),
+            last_caught_up: Mutex::new(None),
             roll: Roll::default(),
             leadership_confirmed: Mutex::new(None),
         });
@@ -196,44 +209,14 @@ impl Quorum {
             lead,
             keep_snapshots,
             mind_the_room,
-            stop_if_condemned
+            see_clients_off_when_demoted,
+            stop_if_condemned,
+            restart_when_succeeded
         );
         if let Some(listener) = peer_port {
             tasks.spawn(peers::serve(quorum.clone(), listener));
         }
         Ok((quorum, tasks))
-    }
-
-    /// Turns unready, and hands leadership off if it has it.
-    pub async fn stand_down(&self) {
-        self.stopping.store(true, Ordering::SeqCst);
-        self.hand_off().await;
-    }
-
-    /// It does nothing unless this member leads and another is fit to.
-    async fn hand_off(&self) {
-        let Some(term) = self.own_term() else { return };
-        let (me, lags) = (self.local.seat.id, self.lags());
-        let voters: Vec<_> = self.committed_membership().voter_ids().collect();
-        let candidates = voters.into_iter().filter(|&id| id != me).filter_map(|id| {
-            let is_behind = !is_caught_up(*lags.get(&id)?);
-            Some((is_behind, std::cmp::Reverse(self.roll.last_heard_fit(id)?), id))
-        });
-        // An heir that is behind costs an outage, which is worth it only if one comes anyway.
-        let is_urgent = self.is_stopping() || self.local.room.is_log_stalled();
-        let heir = candidates.min().filter(|&(is_behind, ..)| is_urgent || !is_behind);
-        let Some((.., heir)) = heir else { return };
-        tracing::info!(heir = heir.member, "handing leadership off");
-        if self.raft.trigger().transfer_leader(heir).await.is_ok() {
-            let mut leaders = self.leader.subscribe();
-            let succeeded =
-                leaders.wait_for(|leader| leader.is_some_and(|leader| leader.term > term));
-            let _ = timeout(HAND_OFF_TIME_MAX, succeeded).await;
-        }
-    }
-
-    fn is_stopping(&self) -> bool {
-        self.stopping.load(Ordering::SeqCst)
     }
 
     /// `Some` while this member leads.
@@ -265,11 +248,13 @@ impl Quorum {
 
     /// Boils openraft's metrics down to who leads.
     async fn follow_consensus(&self) -> Result<Infallible, Fatal> {
-        let mut changes = self.raft.server_metrics();
+        let (mut changes, mut membership) = (self.raft.server_metrics(), Membership::default());
         loop {
             let metrics = changes.borrow_and_update().clone();
-            for (id, spec) in metrics.membership_config.nodes() {
-                self.local.peers.addresses.learn(id.member, &spec.peer);
+            let latest = metrics.membership_config.membership();
+            if *latest != membership {
+                self.local.follow_membership(&membership, latest);
+                membership.clone_from(latest);
             }
             let leader =
                 metrics.current_leader.map(|id| Leader { id, term: metrics.vote.leader_id.term });
@@ -334,6 +319,14 @@ impl Local {
     }
 
     fn can_be_spared(&self) -> bool {
-        self.config.ensemble.can_spare(self.seat.id.member)
+        self.can_be_spared.load(Ordering::SeqCst)
+    }
+
+    fn follow_membership(&self, old: &Membership, new: &Membership) {
+        self.peers.follow_membership(old, new);
+        let is_other = |id: &&NodeId| **id != self.seat.id;
+        let mut sets = new.get_joint_config().iter();
+        let can_be_spared = sets.all(|set| 2 * set.iter().filter(is_other).count() > set.len());
+        self.can_be_spared.store(can_be_spared, Ordering::SeqCst);
     }
 }

@@ -6,10 +6,10 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use paddock_admin_api::MemberRole;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::peers::messages::{Announcement, Report, Request, Response};
 use super::peers::within;
@@ -47,6 +47,7 @@ impl Quorum {
     pub(super) fn announcement(&self) -> Announcement {
         let config = &self.local.config;
         Announcement {
+            version: crate::VERSION.into(),
             feature_level: FEATURE_LEVEL,
             policy_bits: config.policy.bits(),
             data_bytes_max: self.local.hub.limits.data_bytes,
@@ -57,6 +58,15 @@ impl Quorum {
                 .map(|(&id, spec)| (id, spec.clone().into()))
                 .collect(),
         }
+    }
+
+    /// Takes from the answer to a report whether the leader counts this member as one.
+    pub(super) fn note_welcome(&self, answer: &Response) {
+        self.stranger.store(matches!(answer, Response::Stranger(())), Ordering::SeqCst);
+    }
+
+    pub(super) fn is_stranger(&self) -> bool {
+        self.stranger.load(Ordering::SeqCst)
     }
 
     /// Replies are held for one more lease, to ride out a slow election. Then clients do better to
@@ -90,6 +100,7 @@ impl Reporter<'_> {
                 term: leader.term,
                 sessions_heard: self.unconfirmed.heard.iter().map(|session| session.0).collect(),
                 is_unfit_to_lead: self.quorum.is_stopping() || local.room.is_short(),
+                is_serving: local.hub.contact.is_serving(),
                 checkpoint: *local.checkpoint.lock(),
                 announcement: announcement.clone(),
             };
@@ -106,6 +117,9 @@ impl Reporter<'_> {
                     false
                 }
             };
+            if is_caught_up {
+                *self.quorum.last_caught_up.lock() = Some(sent);
+            }
             if is_caught_up
                 && !local.is_condemned()
                 && (local.hub.contact.is_serving() || self.may_start_serving())
@@ -113,8 +127,10 @@ impl Reporter<'_> {
                 local.hub.confirm(std::mem::take(&mut self.unconfirmed), sent + LEASE);
                 self.quorum.confirmed.send_replace(sent);
                 let _ = timeout_at(sent + REPORT_INTERVAL, local.hub.contact.sync_wanted()).await;
+            } else if self.quorum.has_a_serving_role() && !self.quorum.is_stranger() {
+                sleep(RETRY_PAUSE).await;
             } else {
-                tokio::time::sleep(RETRY_PAUSE).await;
+                sleep(REPORT_INTERVAL).await;
             }
         }
     }
@@ -125,12 +141,14 @@ impl Reporter<'_> {
             true => self.quorum.take_report(leader.id, report).await?,
             false => local.peers.call(leader.id, Request::Report(report)).await?,
         };
+        self.quorum.note_welcome(&response);
         match response {
             Response::Committed(entries) => Ok(entries),
             Response::Outvoted(index) => {
                 local.condemn(format!("its state at entry {index} differs from most voters'"));
                 Err(io::Error::other("this member is outvoted"))
             }
+            Response::Stranger(()) => Err(io::Error::other("this is not a member")),
             _ => Err(Malformed.into()),
         }
     }
@@ -153,8 +171,7 @@ impl Reporter<'_> {
         let since = *self.first_caught_up.get_or_insert_with(Instant::now);
         let is_settled =
             feature_level > 0 && (policy == local.config.policy || since.elapsed() > SETTLING_TIME);
-        let may =
-            is_settled && self.quorum.own_role().is_some_and(|role| role != MemberRole::Learner);
+        let may = is_settled && self.quorum.has_a_serving_role();
         if may {
             tracing::info!(address = %local.config.clients.address, "serving clients");
         }

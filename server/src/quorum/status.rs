@@ -1,22 +1,28 @@
 //! The member's view of its ensemble, for people and for the operator. Any thread may ask.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use openraft::LogIdOptionExt;
 use openraft::async_runtime::WatchReceiver;
-use paddock_admin_api::{Member, MemberRole, Role, Status};
+use paddock_admin_api::{EntryId, Member, MemberRole, Role, Status};
 
-use super::raft::{Membership, NodeId};
+use super::raft::{Membership, NodeId, StoredMembership};
 use super::{Leader, Quorum};
 
 impl Quorum {
     pub fn status(&self) -> Status {
-        let (local, membership, lags) = (&self.local, self.committed_membership(), self.lags());
+        let (local, lags, is_leader) = (&self.local, self.lags(), self.own_term().is_some());
+        // The founder's first membership is binding before it is committed.
+        let membership = Some(self.committed_membership())
+            .filter(|committed| committed.nodes().next().is_some())
+            .unwrap_or_else(|| self.latest_membership().membership().clone());
         let member = |(&id, spec): (&NodeId, &crate::config::MemberSpec)| Member {
             id: id.member,
             peer_address: spec.peer.to_string(),
             role: role_in(&membership, id).expect("it is one of the nodes"),
             lag: lags.get(&id).copied(),
+            version: self.roll.version_of(id).filter(|_| is_leader),
         };
         // While a disk is being replaced, the new one is the member's present.
         let members = membership
@@ -37,16 +43,18 @@ impl Quorum {
             ready: reason.is_none(),
             reason,
             leader: self.known_leader().map(|leader| leader.id.member),
+            term: self.raft.metrics().borrow_watched().current_term,
+            last_entry: self.log.last().map(|last| EntryId { term: last.term, index: last.index }),
             zxid,
             digest: format!("{digest:016x}"),
             feature_level,
             members,
+            changing_voters: self.is_changing_voters(),
+            listed_voters: local.config.ensemble.voters().collect(),
+            pending_settings: if feature_level > 0 { self.pending_settings() } else { Vec::new() },
+            recoveries: local.seat.successions().into_iter().map(Into::into).collect(),
             alarms: Vec::new(),
-            pending_settings: if feature_level > 0 {
-                self.pending_settings(&membership)
-            } else {
-                Vec::new()
-            },
+            tls: None,
         }
     }
 
@@ -63,6 +71,7 @@ impl Quorum {
 
     fn role(&self) -> Role {
         match (self.own_role(), self.known_leader()) {
+            (Some(_), _) if self.is_stranger() => Role::Learner,
             (_, Some(leader)) if leader.id == self.local.seat.id => Role::Leader,
             (Some(MemberRole::Voter), Some(_)) => Role::Follower,
             (Some(MemberRole::Voter), None) => Role::Electing,
@@ -77,14 +86,18 @@ impl Quorum {
             return Some("it is stopping".into());
         }
         if self.local.hub.contact.is_serving() {
-            return None;
+            return (!self.has_a_serving_role()).then(|| "it is leaving the voters".into());
+        }
+        if self.is_stranger() {
+            return Some("it is not a member of the ensemble; add it, or stop it".into());
         }
         let cause = match self.role() {
-            Role::Forming => self
+            Role::Loading | Role::Forming => self
                 .waiting_for
                 .lock()
                 .clone()
                 .unwrap_or_else(|| "looking for the other members".into()),
+            Role::Learner if self.awaits_promotion() => "it is a learner, and has no vote".into(),
             Role::Learner => "it is being filled with the leader's data".into(),
             Role::Electing => "there is no leader".into(),
             Role::Leader | Role::Follower | Role::Observer => {
@@ -97,36 +110,39 @@ impl Quorum {
         }))
     }
 
-    pub(super) fn pending_settings(&self, membership: &Membership) -> Vec<String> {
-        let config = &self.local.config;
+    fn pending_settings(&self) -> Vec<String> {
         let in_effect = self.local.hub.state().agreement().policy.settings();
-        let differing = config
-            .policy
-            .settings()
-            .into_iter()
-            .zip(in_effect)
-            .filter(|(wanted, actual)| wanted != actual);
-        let mut pending: Vec<_> = differing
-            .map(|((key, on), _)| {
-                let wanted = if on { "on" } else { "off" };
-                format!(
-                    "{key} is {wanted} here, but changes only when every voter's zoo.cfg agrees"
-                )
-            })
-            .collect();
-        let mut voters: Vec<_> = membership.voter_ids().map(|id| id.member).collect();
-        voters.dedup();
-        let listed: Vec<_> = config.ensemble.voters().collect();
-        if !config.ensemble.is_standalone() && listed != voters {
-            pending.push(format!(
-                "zoo.cfg lists the voters {listed:?}, but the ensemble's are {voters:?}"
-            ));
-        }
-        pending
+        let wanted = self.local.config.policy.settings().into_iter();
+        let differing = wanted.zip(in_effect).filter(|(wanted, actual)| wanted != actual);
+        let describe = |((key, on), _)| {
+            let wanted = if on { "on" } else { "off" };
+            format!("{key} is {wanted} here, but changes only when every voter's zoo.cfg agrees")
+        };
+        differing.map(describe).collect()
     }
 
-    pub(super) fn own_role(&self) -> Option<MemberRole> {
-        role_in(&self.committed_membership(), self.local.seat.id)
+    fn own_role(&self) -> Option<MemberRole> {
+        let metrics = self.raft.metrics();
+        role_in(
+            metrics.borrow_watched().committed_membership_config.membership(),
+            self.local.seat.id,
+        )
+    }
+
+    pub(super) fn has_a_serving_role(&self) -> bool {
+        self.own_role().is_some_and(|role| role != MemberRole::Learner)
+    }
+
+    /// A new disk takes its old self's vote unasked.
+    fn awaits_promotion(&self) -> bool {
+        let (latest, member) = (self.latest_membership(), self.local.seat.id.member);
+        self.own_role().is_some() && latest.voter_ids().all(|voter| voter.member != member)
+    }
+
+    pub(super) fn is_changing_voters(&self) -> bool {
+        let (committed, latest) = (self.committed_membership(), self.latest_membership());
+        let sets = committed.get_joint_config();
+        sets.len() > 1 || sets != latest.membership().get_joint_config()
     }
 
     pub(super) fn committed_membership(&self) -> Membership {
@@ -134,8 +150,8 @@ impl Quorum {
     }
 
     /// Committed or not.
-    pub(super) fn latest_membership(&self) -> Membership {
-        self.raft.metrics().borrow_watched().membership_config.membership().clone()
+    pub(super) fn latest_membership(&self) -> Arc<StoredMembership> {
+        self.raft.metrics().borrow_watched().membership_config.clone()
     }
 
     /// On the leader: how many entries each node lacks, if it has answered lately.

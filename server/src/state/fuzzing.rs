@@ -55,6 +55,7 @@ fn examples() -> Vec<Vec<u8>> {
         Operation::AttachSession { session: SESSION, timeout_ms: 2 },
         Operation::ExpireSession(SESSION),
         Operation::Reap { path: b"/a/5", never_used_ms: Some(1) },
+        Operation::Recover,
     ];
     let ended = |ending: Operation| {
         let mut encoded = encoded.clone();

@@ -274,7 +274,24 @@ impl State {
                 });
                 Outcome::Done
             }
+            Operation::Recover => {
+                self.leap_past_lost_writes(time_ms);
+                // Their clients may hold locks that this history never granted.
+                let sessions: Vec<_> = self.sessions.live.keys().copied().collect();
+                Transaction::run(self, changes, time_ms, |transaction| {
+                    sessions.into_iter().for_each(|id| transaction.end_session(id));
+                });
+                Outcome::Done
+            }
         }
+    }
+
+    /// The lost members may have been epochs ahead, but cannot have held an election each second.
+    fn leap_past_lost_writes(&mut self, time_ms: i64) {
+        const START_OF_2020: i64 = 1_577_836_800;
+        const EPOCH_MAX: i64 = i32::MAX as i64 / 2;
+        let from_clock = (time_ms / 1000 - START_OF_2020).clamp(0, EPOCH_MAX) as u64;
+        self.zxid = Zxid(from_clock.max((self.zxid.0 >> 32) + 1) << 32);
     }
 
     /// A counter that runs out carries into the epoch, and no client notices.

@@ -95,6 +95,8 @@ pub enum Operation<'a> {
     Configure(Agreement),
     /// Sets the text of `/zookeeper/config`.
     PublishConfig(&'a [u8]),
+    /// Marks a break in history, after which writes that clients have seen may be missing.
+    Recover,
 }
 
 impl<'a> Operation<'a> {
@@ -105,6 +107,7 @@ impl<'a> Operation<'a> {
     const REAP: u8 = 5;
     const CONFIGURE: u8 = 6;
     const PUBLISH_CONFIG: u8 = 7;
+    const RECOVER: u8 = 8;
 
     pub fn encode(&self, out: &mut Vec<u8>) {
         let with_session = |out: &mut Vec<u8>, tag, session: SessionKey| {
@@ -142,6 +145,7 @@ impl<'a> Operation<'a> {
                 out.put_u8(Self::PUBLISH_CONFIG);
                 out.put_buffer(text);
             }
+            Self::Recover => out.put_u8(Self::RECOVER),
         }
     }
 
@@ -170,6 +174,7 @@ impl<'a> Operation<'a> {
             },
             [Self::CONFIGURE] => Self::Configure(Agreement::decode(reader)?),
             [Self::PUBLISH_CONFIG] => Self::PublishConfig(reader.buffer()?),
+            [Self::RECOVER] => Self::Recover,
             _ => return Err(Malformed),
         })
     }

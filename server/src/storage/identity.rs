@@ -25,7 +25,7 @@ pub struct Identity {
     /// How often a process has started on this incarnation.
     #[prost(uint64, tag = 3)]
     pub boot: u64,
-    /// Set once, on founding or on first being addressed by an ensemble.
+    /// Set on founding or on first being addressed by an ensemble. Only a recovery changes it.
     #[prost(fixed64, optional, tag = 4)]
     pub cluster_id: Option<u64>,
     #[prost(bool, tag = 5)]
@@ -36,6 +36,27 @@ pub struct Identity {
     /// The data cannot be trusted, and the next start must set it aside.
     #[prost(bool, tag = 7)]
     pub condemned: bool,
+    /// The recoveries that led to `cluster_id`, oldest first.
+    #[prost(message, repeated, tag = 8)]
+    pub successions: Vec<Succession>,
+    /// On a survivor: the membership to go on with, until that reaches the log.
+    #[prost(bytes = "bytes", tag = 9)]
+    pub recovery: Bytes,
+}
+
+/// One ensemble was given up, and another began from a survivor's data.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub struct Succession {
+    #[prost(fixed64, tag = 1)]
+    pub former: u64,
+    #[prost(fixed64, tag = 2)]
+    pub successor: u64,
+    #[prost(uint64, tag = 3)]
+    pub survivor: u64,
+    #[prost(uint64, tag = 4)]
+    pub zxid: u64,
+    #[prost(int64, optional, tag = 5)]
+    pub last_write_ms: Option<i64>,
 }
 
 impl Identity {

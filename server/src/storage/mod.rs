@@ -1,7 +1,7 @@
 //! What a member keeps on disk: its identity, the log and snapshots.
 //!
 //! ```text
-//! dataDir/paddock/     identity, snapshot-<index>
+//! dataDir/paddock/     identity, snapshot-<index>, admin-token
 //! dataLogDir/paddock/  log-<number>
 //! ```
 
@@ -24,7 +24,7 @@ use prometheus_client::metrics::histogram::Histogram;
 
 pub use self::directory::Directory;
 pub use self::error::StorageError;
-pub use self::identity::Identity;
+pub use self::identity::{Identity, Succession};
 use self::log::{Checked, Segments};
 pub use self::log::{Entry, Log, LogTask, Position};
 pub use self::room::{Need, Room};
@@ -87,10 +87,22 @@ struct Opener<'a> {
 
 impl Opener<'_> {
     async fn read_or_start_afresh(&self) -> Result<(Identity, Contents), StorageError> {
-        let Some(identity) = Identity::read(&self.data)? else {
-            self.clear_unfinished_first_start()?;
-            return self.afresh(None);
+        let mut identity = match self.read_identity() {
+            Ok(Some(identity)) => identity,
+            Ok(None) => return self.afresh(Identity::default()),
+            // The identity is what would keep it from founding, unless zoo.cfg does that too.
+            Err(error @ (StorageError::Damaged { .. } | StorageError::Mismatch { .. }))
+                if self.may_lose_identity() =>
+            {
+                tracing::error!(%error, "the data is damaged");
+                return self.set_aside("damaged", Identity::default()).await;
+            }
+            Err(error) => return Err(error),
         };
+        let former_ids = &self.config.ensemble.former_cluster_ids;
+        if identity.cluster_id.is_some_and(|stored| former_ids.contains(&stored)) {
+            return self.set_aside("given-up", Identity::default()).await;
+        }
         self.check_against_settings(&identity)?;
         if !identity.condemned {
             match self.read(&identity) {
@@ -98,28 +110,53 @@ impl Opener<'_> {
                     if self.config.ensemble.can_spare(identity.member) =>
                 {
                     tracing::error!(%error, "the data is damaged");
-                    Identity { condemned: true, ..identity.clone() }.write(&self.data).await?;
+                    identity.condemned = true;
+                    identity.write(&self.data).await?;
                 }
                 contents => return Ok((identity, contents?)),
             }
         }
+        // Keeping the cluster id means that it can join, but never found.
+        let Identity { cluster_id, successions, .. } = identity;
+        self.set_aside("damaged", Identity { cluster_id, successions, ..Identity::default() }).await
+    }
+
+    /// `None` for directories that hold no data.
+    fn read_identity(&self) -> Result<Option<Identity>, StorageError> {
+        let identity = Identity::read(&self.data)?;
+        match &identity {
+            None => self.clear_unfinished_first_start()?,
+            Some(identity) => self.check_log_exists(identity)?,
+        }
+        Ok(identity)
+    }
+
+    fn may_lose_identity(&self) -> bool {
+        let Config { ensemble, my_id, data_dir, log_dir, .. } = self.config;
+        // With two directories, one of them may only be misnamed or not mounted.
+        ensemble.cluster_id.is_some() && ensemble.can_spare(*my_id) && data_dir == log_dir
+    }
+
+    async fn set_aside(
+        &self,
+        why: &str,
+        heritage: Identity,
+    ) -> Result<(Identity, Contents), StorageError> {
         // A crash here repeats the move, which must not overwrite what the first one saved.
-        let aside = format!("damaged-{}", self.host.time_ms());
+        let aside = format!("{why}-{}", self.host.time_ms());
         self.data.set_aside(snapshots::PREFIX, &aside).await?;
         self.logs.set_aside(log::PREFIX, &aside).await?;
         tracing::warn!(kept_in = %self.data.file(&aside).display(), "starting empty, to be refilled by the leader");
-        // Keeping the cluster id means that it can join, but never found.
-        self.afresh(identity.cluster_id)
+        self.afresh(heritage)
     }
 
-    fn afresh(&self, cluster_id: Option<u64>) -> Result<(Identity, Contents), StorageError> {
+    fn afresh(&self, heritage: Identity) -> Result<(Identity, Contents), StorageError> {
         let identity = Identity {
             member: self.config.my_id,
             // Zero stands for a member that has not been seen yet.
             incarnation: self.host.random().max(1),
-            cluster_id,
             standalone: self.config.ensemble.is_standalone(),
-            ..Identity::default()
+            ..heritage
         };
         let contents = self.read(&identity)?;
         Ok((identity, contents))
@@ -150,6 +187,16 @@ impl Opener<'_> {
         Ok(())
     }
 
+    fn check_log_exists(&self, identity: &Identity) -> Result<(), StorageError> {
+        if !identity.condemned && self.logs.numbers(log::PREFIX)?.is_empty() {
+            return Err(self.mismatch(format!(
+                "its log is not in {}; correct dataLogDir, or empty dataDir to start with no data",
+                self.logs.path().display()
+            )));
+        }
+        Ok(())
+    }
+
     fn check_against_settings(&self, identity: &Identity) -> Result<(), StorageError> {
         let Config { my_id, ensemble, .. } = self.config;
         let problem = if identity.standalone && !ensemble.is_standalone() {
@@ -161,14 +208,10 @@ impl Opener<'_> {
             format!("this is the data of member {}, but myid is {my_id}", identity.member)
         } else if let (Some(stored), Some(wanted)) = (identity.cluster_id, ensemble.cluster_id)
             && stored != wanted
+            && identity.successions.iter().all(|succession| succession.former != wanted)
         {
             format!(
                 "this is the data of ensemble {stored:016x}, but paddock.clusterId is {wanted:016x}"
-            )
-        } else if !identity.condemned && self.logs.numbers(log::PREFIX)?.is_empty() {
-            format!(
-                "its log is not in {}; correct dataLogDir, or empty dataDir to start with no data",
-                self.logs.path().display()
             )
         } else {
             return Ok(());

@@ -1,35 +1,34 @@
 //! What only the leader does: take batches and reports, expire sessions, reap nodes, and keep the
 //! membership and the replicated settings in step with the members.
 
+mod changes;
 mod deadlines;
 mod digests;
+#[cfg(test)]
+mod fixtures;
 mod plan;
 mod roll;
+mod steward;
 
 use std::convert::Infallible;
 use std::io;
-use std::time::Duration;
 
+use openraft::ReadPolicy;
 use openraft::type_config::TypeConfigExt;
 use openraft::vote::leader_id_std::CommittedLeaderId;
-use openraft::{ChangeMembers, ReadPolicy};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 pub use self::deadlines::Deadlines;
 pub use self::digests::Checkpoint;
-use self::plan::{Attendees, Step};
 pub use self::roll::Roll;
 use super::peers::messages::{Report, Response};
-use super::raft::{Membership, NodeId, Proposal, Types};
+use super::raft::{NodeId, Proposal, Types};
 use super::reporter::{LEASE, REPORT_INTERVAL};
 use super::{Fatal, Quorum};
 use crate::state::{Batch, Operation, SessionId};
 
 /// The leader's own batches are kept as small as clients' are.
 const OPERATIONS_PER_BATCH: usize = 1000;
-const STEWARD_INTERVAL: Duration = Duration::from_millis(250);
-/// How long the first leader waits for voters that may never have been started.
-const FOUNDING_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Quorum {
     /// Stamps a member's batch and proposes it.
@@ -45,6 +44,9 @@ impl Quorum {
         self.local.deadlines.hear(report.sessions_heard.iter().copied().map(SessionId));
         let checkpoint = report.checkpoint;
         self.roll.note(from, report);
+        if self.latest_membership().nodes().all(|(id, _)| id.member != from.member) {
+            return Ok(Response::Stranger(()));
+        }
         if let Some(checkpoint) = checkpoint.filter(|&own| self.is_outvoted(from, own)) {
             return Ok(Response::Outvoted(checkpoint.index));
         }
@@ -113,75 +115,6 @@ impl Quorum {
                 .await;
             }
         }
-    }
-
-    async fn steward(&self, term: u64) -> Infallible {
-        let since = Instant::now();
-        loop {
-            let (membership, lags) = (self.latest_membership(), self.lags());
-            let attendees = self
-                .roll
-                .attendees(term, |id| lags.get(&id).is_some_and(|&lag| super::is_caught_up(lag)));
-            let changed = match plan::next_step(self.local.seat.id, &membership, &attendees) {
-                Some(step) => self.change_membership(step).await,
-                None => self.publish_settings(term, &membership, &attendees, since.elapsed()).await,
-            };
-            if !changed {
-                let _ = timeout(STEWARD_INTERVAL, self.roll.announced.notified()).await;
-            }
-        }
-    }
-
-    async fn change_membership(&self, step: Step) -> bool {
-        let (change, description) = match step {
-            Step::AddLearner(id, spec) => {
-                (ChangeMembers::AddNodes([(id, spec)].into()), format!("took in member {id}"))
-            }
-            Step::RemoveLearner(id) => {
-                (ChangeMembers::RemoveNodes([id].into()), format!("dropped the lost disk {id}"))
-            }
-            Step::Readdress(id, spec) => {
-                let description = format!("member {id} is now at {spec}");
-                (ChangeMembers::SetNodes([(id, spec)].into()), description)
-            }
-            Step::SetVoters(voters) => {
-                let names: Vec<_> = voters.iter().map(NodeId::to_string).collect();
-                (
-                    ChangeMembers::ReplaceAllVoters(voters),
-                    format!("the voters are now {}", names.join(", ")),
-                )
-            }
-        };
-        let result = self.raft.change_membership(change, false).await;
-        result
-            .inspect(|_| tracing::info!("{description}"))
-            .inspect_err(|error| tracing::debug!(%error, "a change failed"))
-            .is_ok()
-    }
-
-    async fn publish_settings(
-        &self,
-        term: u64,
-        membership: &Membership,
-        attendees: &Attendees,
-        led_for: Duration,
-    ) -> bool {
-        let text = if self.local.config.ensemble.is_standalone() {
-            String::new()
-        } else {
-            plan::config_text(membership)
-        };
-        let (current, is_text_current) = {
-            let state = self.local.hub.state();
-            (state.agreement(), state.config_text() == text.as_bytes())
-        };
-        let settle = current.feature_level == 0 && led_for > FOUNDING_PATIENCE;
-        let agreed = plan::next_agreement(current, membership, attendees, settle);
-        let operations = [
-            (agreed != current).then_some(Operation::Configure(agreed)),
-            (!is_text_current).then_some(Operation::PublishConfig(text.as_bytes())),
-        ];
-        agreed.feature_level > 0 && self.propose(term, operations.into_iter().flatten()).await
     }
 
     /// Whether there was something to propose, and it is now applied.

@@ -18,6 +18,8 @@ pub struct Attendee {
     /// Whether it still reports.
     pub is_live: bool,
     pub is_caught_up: bool,
+    pub is_serving: bool,
+    pub is_fit_to_lead: bool,
 }
 
 pub type Attendees = BTreeMap<NodeId, Attendee>;
@@ -25,14 +27,23 @@ pub type Attendees = BTreeMap<NodeId, Attendee>;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     AddLearner(NodeId, MemberSpec),
-    /// In one joint change. Voters that are left out leave the membership.
+    /// In one joint change. Voters that are left out become learners, unless it swaps a disk.
     SetVoters(BTreeSet<NodeId>),
     RemoveLearner(NodeId),
     Readdress(NodeId, MemberSpec),
 }
 
+impl Step {
+    pub fn swaps_a_disk(&self, membership: &Membership) -> bool {
+        let Self::SetVoters(voters) = self else { return false };
+        let is_replaced =
+            |old: NodeId| voters.iter().any(|new| new.member == old.member && *new != old);
+        membership.voter_ids().any(is_replaced)
+    }
+}
+
 /// A member with a new disk joins as a learner, and once caught up takes its old self's place.
-/// An observer that the leader's zoo.cfg lists simply joins. The set of voting ids never changes.
+/// An observer that the leader's zoo.cfg lists simply joins. Which members vote is left alone.
 pub fn next_step(leader: NodeId, membership: &Membership, attendees: &Attendees) -> Option<Step> {
     let voters = match &membership.get_joint_config()[..] {
         [voters] => voters,
@@ -126,48 +137,8 @@ pub fn config_text(membership: &Membership) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::super::fixtures::{FIRST, attendees, id, ids, membership, spec};
     use super::*;
-
-    const FIRST: Agreement =
-        Agreement { feature_level: 1, policy: Policy::from_bits(0), data_bytes_max: 50 };
-
-    /// `2b` is the second disk of member 2.
-    fn id(name: &str) -> NodeId {
-        NodeId { member: name[..1].parse().unwrap(), incarnation: name.as_bytes()[1].into() }
-    }
-
-    fn ids(names: &str) -> BTreeSet<NodeId> {
-        names.split_whitespace().map(id).collect()
-    }
-
-    /// Member 4 is an observer.
-    fn spec(member: u64) -> MemberSpec {
-        format!("host{member}:2888:3888{}", if member == 4 { ":observer" } else { "" })
-            .parse()
-            .unwrap()
-    }
-
-    /// Voter sets between bars, then learners after a plus.
-    fn membership(text: &str) -> Membership {
-        let sets = text.split('+').next().unwrap().split('|').map(ids).collect();
-        let nodes: BTreeMap<_, _> = ids(&text.replace(['|', '+'], " "))
-            .into_iter()
-            .map(|id| (id, spec(id.member)))
-            .collect();
-        Membership::new(sets, nodes).unwrap()
-    }
-
-    /// A name that ends in `~` is behind.
-    fn attendees(names: &str) -> Attendees {
-        let listed: BTreeMap<_, _> = (1..=5).map(|member| (member, spec(member))).collect();
-        let attendee = |name: &str| Attendee {
-            offer: FIRST,
-            listed: listed.clone(),
-            is_live: true,
-            is_caught_up: !name.ends_with('~'),
-        };
-        names.split_whitespace().map(|name| (id(name), attendee(name))).collect()
-    }
 
     #[test]
     fn a_new_disk_votes_only_once_it_is_refilled() {

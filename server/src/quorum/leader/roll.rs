@@ -31,24 +31,25 @@ struct Entry {
     announcement: Announcement,
     last_heard: Instant,
     is_unfit_to_lead: bool,
+    is_serving: bool,
     checkpoint: Option<Checkpoint>,
 }
 
 impl Roll {
     pub fn note(&self, from: NodeId, report: Report) {
-        let Report { term, is_unfit_to_lead, checkpoint, announcement, .. } = report;
+        let Report { term, is_unfit_to_lead, is_serving, checkpoint, announcement, .. } = report;
         let (mut entries, last_heard) = (self.entries.lock(), Instant::now());
         if let Some(announcement) = announcement {
             // A disk that has been replaced says no more, and would stay for the whole term.
             entries.retain(|id, entry| id.member != from.member || entry.is_live());
             entries.insert(
                 from,
-                Entry { term, announcement, last_heard, is_unfit_to_lead, checkpoint },
+                Entry { term, announcement, last_heard, is_unfit_to_lead, is_serving, checkpoint },
             );
             self.announced.notify_one();
         } else if let Some(entry) = entries.get_mut(&from) {
             (entry.last_heard, entry.is_unfit_to_lead) = (last_heard, is_unfit_to_lead);
-            entry.checkpoint = checkpoint;
+            (entry.is_serving, entry.checkpoint) = (is_serving, checkpoint);
         }
     }
 
@@ -68,6 +69,8 @@ impl Roll {
                 .collect(),
             is_live: entry.is_live(),
             is_caught_up: is_caught_up(id),
+            is_serving: entry.is_serving,
+            is_fit_to_lead: !entry.is_unfit_to_lead,
         };
         let entries = self.entries.lock();
         entries
@@ -75,6 +78,10 @@ impl Roll {
             .filter(|(_, entry)| entry.term == term)
             .map(|(&id, entry)| (id, attendee(id, entry)))
             .collect()
+    }
+
+    pub fn version_of(&self, id: NodeId) -> Option<String> {
+        Some(self.entries.lock().get(&id)?.announcement.version.clone())
     }
 
     /// The nodes that have another digest at the same entry.

@@ -34,6 +34,12 @@ struct Known {
     is_doubted: bool,
 }
 
+impl Known {
+    fn new(name: &Address) -> Self {
+        Self { name: name.clone(), resolved: Vec::new(), is_doubted: true }
+    }
+}
+
 impl AddressBook {
     pub fn new(host: Arc<dyn Host>) -> Self {
         Self { host, members: Mutex::default(), next_refresh: Instant::now().into() }
@@ -42,11 +48,23 @@ impl AddressBook {
     /// The first address given for a member stands. That is zoo.cfg's, so that an ensemble can be
     /// moved to new hosts by editing it.
     pub fn learn(&self, member: u64, name: &Address) {
-        let new = || Known { name: name.clone(), resolved: Vec::new(), is_doubted: true };
-        self.members.lock().entry(member).or_insert_with(new);
+        self.members.lock().entry(member).or_insert_with(|| Known::new(name));
     }
 
-    pub async fn connect(&self, member: u64) -> io::Result<Socket> {
+    /// For an address that the ensemble has taken up since this member started.
+    pub fn replace(&self, member: u64, name: &Address) {
+        let mut members = self.members.lock();
+        if members.get(&member).is_none_or(|known| known.name != *name && !name.is_wildcard()) {
+            members.insert(member, Known::new(name));
+        }
+    }
+
+    pub fn hosts(&self) -> Vec<String> {
+        self.members.lock().values().map(|known| known.name.host.clone()).collect()
+    }
+
+    /// Also returns the name of the host that it dialled.
+    pub async fn connect(&self, member: u64) -> io::Result<(Socket, String)> {
         let unknown = || io::Error::other("no address is known for it");
         let mut known = self.members.lock().get(&member).cloned().ok_or_else(unknown)?;
         let mut failure = unknown();
@@ -60,7 +78,7 @@ impl AddressBook {
         self.set_doubted(member, true);
         for address in known.resolved {
             match within(CONNECT_TIME_MAX, self.host.connect(address)).await {
-                Ok(socket) => return Ok(socket),
+                Ok(socket) => return Ok((socket, known.name.host)),
                 Err(error) => failure = error,
             }
         }

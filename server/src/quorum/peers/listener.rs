@@ -1,6 +1,7 @@
-//! The peer port: who may come in, and what each request does.
+//! The peer port: its links, and what each request does.
 
 use std::convert::Infallible;
+use std::fmt::Display;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -11,11 +12,13 @@ use tokio::sync::Semaphore;
 use tokio::task::{JoinSet, unconstrained};
 
 use super::link::{Answering, Codec};
-use super::messages::{Hello, PROTOCOL_VERSION, Request, Response, Welcome};
+use super::messages::{Hello, Request, Response};
 use super::{ANSWER_TIME_MAX, transfer, within};
-use crate::host::{Incoming, Listener};
+use crate::config::PeerTls;
+use crate::host::{Incoming, Listener, Socket};
 use crate::quorum::{Fatal, Quorum};
 use crate::throttle::Throttle;
+use crate::tls::Channel;
 use crate::wire::Malformed;
 
 const GREETINGS_MAX: usize = 128;
@@ -52,8 +55,7 @@ pub async fn serve(
 impl Port {
     async fn serve(&self, Incoming { peer, adopt }: Incoming) -> io::Result<()> {
         let greeting = self.greetings.try_acquire().map_err(io::Error::other)?;
-        let mut link: Answering = Codec::wrap(adopt()?);
-        let hello = within(ANSWER_TIME_MAX, self.greet(&mut link, peer)).await?;
+        let (mut link, hello) = within(ANSWER_TIME_MAX, self.greet(adopt()?, peer)).await?;
         drop(greeting);
         link.codec_mut().allow_large_frames();
 
@@ -74,66 +76,25 @@ impl Port {
         pin!(answers).forward(responses).await
     }
 
-    async fn greet(&self, link: &mut Answering, peer: SocketAddr) -> io::Result<Hello> {
+    async fn greet(&self, socket: Socket, peer: SocketAddr) -> io::Result<(Answering, Hello)> {
+        let warn = |reason: &dyn Display| {
+            if self.warnings.allows() {
+                tracing::warn!(%peer, %reason, "refused a peer");
+            }
+        };
+        let (socket, channel) = match self.quorum.local.peers.tls_from(PeerTls::Accepted) {
+            Some(tls) => tls.accept(socket).await.inspect_err(|error| warn(error))?,
+            None => (socket, Channel::Plain),
+        };
+        let mut link: Answering = Codec::wrap(socket);
         let Some(Request::Hello(hello)) = link.try_next().await? else {
             return Err(Malformed.into());
         };
-        match self.admit(&hello, peer).await {
-            Ok(welcome) => link.send(Response::Welcome(welcome)).await.map(|()| hello),
-            Err(reason) => {
-                if self.warnings.allows() {
-                    tracing::warn!(%peer, reason, "refused a peer");
-                }
-                link.send(Response::Refused(reason.clone()))
-                    .await
-                    .and(Err(io::Error::other(reason)))
-            }
-        }
-    }
-
-    async fn admit(&self, hello: &Hello, peer: SocketAddr) -> Result<Welcome, String> {
-        let local = &self.quorum.local;
-        let (seat, ensemble) = (&local.seat, &local.config.ensemble);
-        if ensemble.check_peer_addresses && !local.peers.addresses.is_a_members(peer.ip()).await {
-            return Err(format!(
-                "no member's name resolves to {} yet; if NAT or a mesh keeps it so, see paddock.checkPeerAddresses",
-                peer.ip()
-            ));
-        }
-        if hello.protocol_version != PROTOCOL_VERSION {
-            return Err(format!(
-                "peer protocol {} was asked for, not {PROTOCOL_VERSION}",
-                hello.protocol_version
-            ));
-        }
-        if hello.to_member != seat.id.member {
-            return Err(format!(
-                "member {} listens at this address, not {}",
-                seat.id.member, hello.to_member
-            ));
-        }
-        if hello.to_incarnation.is_some_and(|incarnation| incarnation != seat.id.incarnation) {
-            return Err(format!("member {} has a new disk, and must be refilled", seat.id.member));
-        }
-        if let Some(theirs) = hello.cluster_id {
-            // Only a member of an ensemble knows the incarnation of an empty one, and it learns
-            // that only to take it in.
-            if hello.to_incarnation.is_some() {
-                seat.bind(theirs, Default::default()).await.map_err(|error| error.to_string())?;
-            }
-            if let Some(ours) = seat.ensemble().filter(|&ours| ours != theirs) {
-                return Err(format!(
-                    "member {} belongs to ensemble {ours:016x}, and member {} to {theirs:016x}",
-                    seat.id.member, hello.from.member
-                ));
-            }
-        }
-        Ok(Welcome {
-            node: seat.id,
-            is_bound: seat.ensemble().is_some(),
-            listed_voters: ensemble.voters().collect(),
-            leads_term: self.quorum.own_term(),
-        })
+        let answer = self.quorum.admit(&hello, peer.ip(), &channel).await;
+        let answer = answer.inspect_err(|reason| warn(reason)).unwrap_or_else(Response::Refused);
+        let is_welcome = matches!(answer, Response::Welcome(_));
+        link.send(answer).await?;
+        is_welcome.then_some((link, hello)).ok_or_else(|| io::Error::other("it was turned away"))
     }
 
     async fn answer(&self, hello: &Hello, request: Request) -> io::Result<Option<Response>> {
@@ -174,6 +135,8 @@ impl Port {
                     .condemn(format!("it lacks entry {}, which it had acknowledged", lost.index));
                 Response::Done(())
             }
+            Request::Call(json) => quorum.take_call(&json).await.unwrap_or_else(refusal),
+            Request::Ping(()) => Response::Done(()),
             Request::Hello(_) | Request::Snapshot(_) | Request::SnapshotPiece(_) => {
                 return Err(Malformed.into());
             }

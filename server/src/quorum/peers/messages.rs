@@ -15,7 +15,7 @@ use prost::{Message, Oneof};
 use crate::quorum::formats::{LogId, Spec, Vote};
 use crate::quorum::leader::Checkpoint;
 use crate::quorum::raft::{self, NodeId, Types};
-use crate::storage;
+use crate::storage::{self, Succession};
 use crate::wire::Malformed;
 
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -45,6 +45,11 @@ pub enum Request {
     /// The receiver lacks this entry, although it had acknowledged it.
     #[prost(message, tag = 10)]
     LogWentBack(LogId),
+    /// A call of the admin API, as JSON, for the leader to take a step of.
+    #[prost(bytes = "bytes", tag = 11)]
+    Call(Bytes),
+    #[prost(message, tag = 12)]
+    Ping(()),
 }
 
 #[derive(Clone, PartialEq, Oneof)]
@@ -70,6 +75,21 @@ pub enum Response {
     /// The snapshot that was sent does not match its checksums.
     #[prost(message, tag = 9)]
     Damaged(()),
+    /// How far a call has got, as JSON.
+    #[prost(bytes = "bytes", tag = 10)]
+    Progress(Bytes),
+    /// The membership has no member of the reporter's id.
+    #[prost(message, tag = 11)]
+    Stranger(()),
+    /// In place of a welcome: the caller's ensemble was given up in a recovery.
+    #[prost(message, tag = 12)]
+    Succeeded(Lineage),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Lineage {
+    #[prost(message, repeated, tag = 1)]
+    pub successions: Vec<Succession>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -97,9 +117,22 @@ pub struct Welcome {
     /// The voters in its zoo.cfg.
     #[prost(uint64, repeated, tag = 3)]
     pub listed_voters: Vec<u64>,
-    /// Its term, if it is the leader.
-    #[prost(uint64, optional, tag = 4)]
-    pub leads_term: Option<u64>,
+    #[prost(message, optional, tag = 5)]
+    pub leader: Option<KnownLeader>,
+    #[prost(bool, tag = 6)]
+    pub is_serving: bool,
+    #[prost(message, optional, tag = 7)]
+    pub last_entry: Option<LogId>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct KnownLeader {
+    #[prost(message, required, tag = 1)]
+    pub node: NodeId,
+    #[prost(uint64, tag = 2)]
+    pub term: u64,
+    #[prost(message, required, tag = 3)]
+    pub spec: Spec,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -117,6 +150,8 @@ pub struct Report {
     pub announcement: Option<Announcement>,
     #[prost(message, optional, tag = 5)]
     pub checkpoint: Option<Checkpoint>,
+    #[prost(bool, tag = 6)]
+    pub is_serving: bool,
 }
 
 /// What a member's binary and zoo.cfg say.
@@ -130,6 +165,8 @@ pub struct Announcement {
     pub members: BTreeMap<u64, Spec>,
     #[prost(uint64, tag = 4)]
     pub data_bytes_max: u64,
+    #[prost(string, tag = 5)]
+    pub version: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -344,5 +381,5 @@ macro_rules! envelope {
     };
 }
 
-envelope!(RequestEnvelope, Request, "Request", "1, 2, 3, 4, 5, 6, 7, 8, 9, 10");
-envelope!(ResponseEnvelope, Response, "Response", "1, 2, 3, 4, 5, 6, 7, 8, 9");
+envelope!(RequestEnvelope, Request, "Request", "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12");
+envelope!(ResponseEnvelope, Response, "Response", "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12");

@@ -3,6 +3,7 @@
 //! A link serves one purpose at a time, so a heartbeat never queues behind entries or a snapshot.
 
 mod addresses;
+mod admission;
 mod link;
 mod listener;
 pub mod messages;
@@ -22,9 +23,11 @@ pub use self::link::{Link, accepted, timed_out, within};
 pub use self::listener::serve;
 use self::messages::{Hello, PROTOCOL_VERSION, Request, Response, Welcome};
 pub use self::transfer::send_snapshot;
-use super::raft::NodeId;
+use super::raft::{Membership, NodeId};
 use super::seat::Seat;
-use crate::host::Host;
+use crate::config::PeerTls;
+use crate::host::{Host, Socket};
+use crate::tls::Tls;
 use crate::wire::Malformed;
 
 /// Longer than a slow sync, since some answers wait for one.
@@ -33,6 +36,7 @@ const IDLE_LINKS_MAX: usize = 4;
 
 pub struct Peers {
     seat: Arc<Seat>,
+    tls: Option<Arc<Tls>>,
     pub addresses: AddressBook,
     idle: Mutex<BTreeMap<NodeId, Vec<Link>>>,
     /// Why each member could not be reached when it was last tried.
@@ -40,13 +44,32 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn new(host: Arc<dyn Host>, seat: Arc<Seat>) -> Self {
+    pub fn new(host: Arc<dyn Host>, seat: Arc<Seat>, tls: Option<Arc<Tls>>) -> Self {
         Self {
             seat,
+            tls,
             addresses: AddressBook::new(host),
             idle: Mutex::default(),
             troubles: Mutex::default(),
         }
+    }
+
+    pub fn follow_membership(&self, old: &Membership, new: &Membership) {
+        for (id, spec) in new.nodes() {
+            let is_known =
+                old.nodes().any(|(it, was)| it.member == id.member && was.peer == spec.peer);
+            if is_known || old.nodes().next().is_none() {
+                self.addresses.learn(id.member, &spec.peer);
+            } else {
+                self.addresses.replace(id.member, &spec.peer);
+            }
+        }
+        self.idle.lock().retain(|id, _| new.get_node(id).is_some());
+        self.troubles.lock().retain(|&member, _| new.nodes().any(|(id, _)| id.member == member));
+    }
+
+    pub async fn ping(&self, target: NodeId) -> io::Result<()> {
+        self.call(target, Request::Ping(())).await.map(drop)
     }
 
     /// Learns who answers at a member's address.
@@ -114,7 +137,7 @@ impl Peers {
         to_member: u64,
         to_incarnation: Option<u64>,
     ) -> io::Result<(Link, Welcome)> {
-        let mut link = Codec::wrap(self.addresses.connect(to_member).await?);
+        let mut link = Codec::wrap(self.connect(to_member).await?);
         let (cluster_id, from) = (self.seat.ensemble(), self.seat.id);
         let hello = Hello {
             protocol_version: PROTOCOL_VERSION,
@@ -123,13 +146,32 @@ impl Peers {
             to_member,
             to_incarnation,
         };
-        let Response::Welcome(welcome) =
-            within(ANSWER_TIME_MAX, link::call(&mut link, Request::Hello(hello))).await?
-        else {
-            return Err(Malformed.into());
+        let greeting = link::call(&mut link, Request::Hello(hello));
+        let welcome = match within(ANSWER_TIME_MAX, greeting).await? {
+            Response::Welcome(welcome) => welcome,
+            Response::Succeeded(lineage) => {
+                // The caller may give up at any moment, and must not leave this half done.
+                let seat = self.seat.clone();
+                tokio::spawn(async move { seat.give_way_to(lineage.successions).await });
+                return Err(io::Error::other("it has gone on as a new ensemble"));
+            }
+            _ => return Err(Malformed.into()),
         };
         self.addresses.confirm(to_member);
         link.codec_mut().allow_large_frames();
         Ok((link, welcome))
+    }
+
+    async fn connect(&self, member: u64) -> io::Result<Socket> {
+        let (socket, host) = self.addresses.connect(member).await?;
+        match self.tls_from(PeerTls::Preferred) {
+            Some(tls) => within(ANSWER_TIME_MAX, tls.connect(socket, &host)).await,
+            None => Ok(socket),
+        }
+    }
+
+    /// The certificates, if peers use TLS at least this much.
+    fn tls_from(&self, least: PeerTls) -> Option<&Tls> {
+        self.tls.as_deref().filter(|tls| tls.config.peers >= least)
     }
 }

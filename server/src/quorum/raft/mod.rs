@@ -38,6 +38,7 @@ pub type Entry =
 pub type LogId = alias::LogIdOf<Types>;
 pub type Vote = alias::VoteOf<Types>;
 pub type Membership = openraft::Membership<NodeId, MemberSpec>;
+pub type StoredMembership = alias::StoredMembershipOf<Types>;
 pub type SnapshotMeta = alias::SnapshotMetaOf<Types>;
 pub type Snapshot = alias::SnapshotOf<Types, SnapshotData>;
 
@@ -49,6 +50,13 @@ pub struct NodeId {
     pub member: u64,
     #[prost(fixed64, tag = 2)]
     pub incarnation: u64,
+}
+
+impl NodeId {
+    /// Holds a member's place until it shows up. No disk has this incarnation.
+    pub fn unseen(member: u64) -> Self {
+        Self { member, incarnation: 0 }
+    }
 }
 
 impl fmt::Display for NodeId {

@@ -1,0 +1,70 @@
+//! Who may make the admin API's calls: whoever can read the data directory, or has a member's key.
+
+use std::path::Path;
+
+use axum::http::{HeaderMap, StatusCode, header};
+use paddock_admin_api::TOKEN_FILE;
+use subtle::ConstantTimeEq;
+
+use super::Admin;
+use super::routes::Refused;
+use crate::host::Host;
+use crate::tls::Channel;
+
+pub struct Token(String);
+
+impl Token {
+    /// A new one for each start, so that a copy of the directory opens nothing for long.
+    pub fn draw(host: &dyn Host) -> Self {
+        Self(format!("{:016x}{:016x}", host.random(), host.random()))
+    }
+
+    /// A full disk must not stop the start.
+    pub fn publish(&self, host: &dyn Host, data_dir: &Path) {
+        let file = host.disk().create(&data_dir.join(TOKEN_FILE));
+        if let Err(error) = file.and_then(|file| file.write_at(0, self.0.as_bytes())) {
+            tracing::warn!(%error, "the admin API has no token until the next start");
+        }
+    }
+}
+
+impl Admin {
+    /// For all but probes and metrics.
+    pub(super) fn check_channel(&self, channel: &Channel) -> Result<(), Refused> {
+        let Some(config) = &self.config.tls else { return Ok(()) };
+        let reason = match channel {
+            Channel::Plain if config.admin_needs_tls => "this member answers that only over HTTPS",
+            Channel::Tls(None) if config.admin_needs_certificate => {
+                "a client certificate is needed"
+            }
+            _ => return Ok(()),
+        };
+        Err(Refused(StatusCode::FORBIDDEN, reason.into()))
+    }
+
+    pub(super) fn check_credential(
+        &self,
+        channel: &Channel,
+        headers: &HeaderMap,
+    ) -> Result<(), Refused> {
+        let token = headers.get(header::AUTHORIZATION);
+        let token = token.and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+        let hosts = self.config.ensemble.members.values().map(|spec| spec.peer.host.as_str());
+        let reason = match (token, channel, &self.tls) {
+            (Some(token), ..) if token.ct_eq(self.token.0.as_bytes()).into() => return Ok(()),
+            (_, Channel::Tls(Some(certificate)), Some(tls)) => {
+                if tls.is_a_members(certificate, hosts) {
+                    return Ok(());
+                }
+                "the client's certificate names no member's host".into()
+            }
+            (Some(_), ..) => "the token is not this member's; each start makes a new one".into(),
+            (None, ..) => {
+                format!(
+                    "this call needs a member's certificate, or the token in dataDir/{TOKEN_FILE}"
+                )
+            }
+        };
+        Err(Refused(StatusCode::UNAUTHORIZED, reason))
+    }
+}

@@ -1,0 +1,100 @@
+//! The admin API's calls, from whichever member is asked to the leader.
+//!
+//! The leader keeps nothing of a call. Each time that it is asked, it takes the one next step, so
+//! a call goes on where it was under a new leader, or when it is made again.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use paddock_admin_api::{Change, Status};
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+
+use super::Quorum;
+use super::peers::messages::{Request, Response};
+use super::peers::{ANSWER_TIME_MAX, within};
+use crate::wire::Malformed;
+
+/// Outlasts an election, and the refill of a small tree.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// Outlasts the departure of a member's clients.
+const CALL_TIME_MAX: Duration = Duration::from_secs(20);
+const RETRY_PAUSE: Duration = Duration::from_millis(25);
+
+#[derive(Debug)]
+pub enum CallError {
+    /// It is wrong, or would not be safe as things stand.
+    Refused(String),
+    /// It may have been done in part.
+    Unavailable(String),
+}
+
+/// How far the leader has got with a call.
+#[derive(Serialize, Deserialize)]
+pub enum Progress {
+    Done(Box<Status>),
+    UnderWay(String),
+    /// Something is in the way that may soon pass.
+    Blocked(String),
+    Refused(String),
+}
+
+impl Quorum {
+    /// Makes the change, if one is given, and returns the leader's status. Any thread may ask.
+    pub async fn call(self: Arc<Self>, change: Option<Change>) -> Result<Status, CallError> {
+        self.on_core(async move |quorum| quorum.see_through(change).await).await
+    }
+
+    pub(super) async fn on_core<T, F>(
+        self: Arc<Self>,
+        call: impl FnOnce(Arc<Self>) -> F,
+    ) -> Result<T, CallError>
+    where
+        F: Future<Output = Result<T, CallError>> + Send + 'static,
+        T: Send + 'static,
+    {
+        let stopping = |_| Err(CallError::Unavailable("this member is stopping".into()));
+        self.core.clone().spawn(call(self)).await.unwrap_or_else(stopping)
+    }
+
+    async fn see_through(&self, change: Option<Change>) -> Result<Status, CallError> {
+        let (started, mut last_progress) = (Instant::now(), Instant::now());
+        loop {
+            let error = match self.ask_leader(change.as_ref()).await {
+                Ok(Progress::Done(status)) => return Ok(*status),
+                Ok(Progress::Refused(reason)) => return Err(CallError::Refused(reason)),
+                Ok(Progress::Blocked(reason)) => CallError::Refused(reason),
+                Ok(Progress::UnderWay(what)) => {
+                    last_progress = Instant::now();
+                    CallError::Unavailable(format!("{what}; call again to go on"))
+                }
+                Err(error) => CallError::Unavailable(format!("no leader answers: {error}")),
+            };
+            if last_progress.elapsed() > PATIENCE || started.elapsed() > CALL_TIME_MAX {
+                return Err(error);
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    async fn ask_leader(&self, change: Option<&Change>) -> io::Result<Progress> {
+        let leader = self.leader.borrow().map(|leader| leader.id);
+        let leader = leader.ok_or_else(|| io::Error::other("this member knows of none"))?;
+        if leader == self.local.seat.id {
+            return within(ANSWER_TIME_MAX, self.advance(change)).await;
+        }
+        let request = Request::Call(serde_json::to_vec(&change)?.into());
+        match self.local.peers.call(leader, request).await? {
+            Response::Progress(json) => Ok(serde_json::from_slice(&json)?),
+            _ => Err(Malformed.into()),
+        }
+    }
+
+    /// For a call that another member has passed on.
+    pub(super) async fn take_call(&self, json: &[u8]) -> io::Result<Response> {
+        let change: Option<Change> = serde_json::from_slice(json)?;
+        let progress = within(ANSWER_TIME_MAX, self.advance(change.as_ref())).await?;
+        Ok(Response::Progress(serde_json::to_vec(&progress)?.into()))
+    }
+}

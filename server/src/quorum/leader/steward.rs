@@ -1,0 +1,149 @@
+//! Changing the membership and the replicated settings: unasked, and for the admin API.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::io;
+use std::time::Duration;
+
+use futures::future::join_all;
+use openraft::{ChangeMembers, Precondition, ReadPolicy};
+use paddock_admin_api::{Change, is_caught_up};
+use tokio::time::{Instant, timeout};
+
+use super::changes::{Court, Ruling};
+use super::plan::{self, Attendees, Step};
+use crate::quorum::Quorum;
+use crate::quorum::calls::Progress;
+use crate::quorum::peers::within;
+use crate::quorum::raft::{Membership, NodeId, StoredMembership};
+use crate::state::Operation;
+
+const INTERVAL: Duration = Duration::from_millis(250);
+/// How long the first leader waits for voters that may never have been started.
+const FOUNDING_PATIENCE: Duration = Duration::from_secs(2);
+const PROBE_TIME_MAX: Duration = Duration::from_secs(1);
+
+impl Quorum {
+    pub(super) async fn steward(&self, term: u64) -> Infallible {
+        let since = Instant::now();
+        loop {
+            let (latest, attendees) = (self.latest_membership(), self.attendees(term));
+            let membership = latest.membership();
+            let changed = match plan::next_step(self.local.seat.id, membership, &attendees) {
+                Some(step) => self.take_step(step, &latest).await.is_ok(),
+                None => self.publish_settings(term, membership, &attendees, since.elapsed()).await,
+            };
+            if !changed {
+                let _ = timeout(INTERVAL, self.roll.announced.notified()).await;
+            }
+        }
+    }
+
+    /// Takes the next step of `change`. It fails unless a quorum confirms that this member leads.
+    pub(in crate::quorum) async fn advance(&self, change: Option<&Change>) -> io::Result<Progress> {
+        let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await;
+        let (Ok(_), Some(term)) = (confirmed, self.own_term()) else {
+            let member = self.local.seat.id.member;
+            return Err(io::Error::other(format!("member {member} has no quorum behind it")));
+        };
+        let done = || Progress::Done(self.status().into());
+        let Some(change) = change else { return Ok(done()) };
+        if self.local.config.ensemble.is_standalone() {
+            let reason = "a standalone server has no peer port; see standaloneEnabled";
+            return Ok(Progress::Refused(reason.into()));
+        }
+        let latest = self.latest_membership();
+        if *latest.membership() != self.committed_membership() || self.is_changing_voters() {
+            return Ok(Progress::Blocked("another change is under way".into()));
+        }
+
+        let (sound, attendees) = (&self.sound_nodes().await, &self.attendees(term));
+        let (leader, membership) = (self.local.seat.id, latest.membership());
+        Ok(match (Court { leader, membership, attendees, sound }).rule_on(change) {
+            Ruling::Done => done(),
+            Ruling::Take(step) => {
+                self.require_room()?;
+                self.take_step(step, &latest).await?;
+                Progress::UnderWay("the membership is changing".into())
+            }
+            Ruling::HandOffTo(heir) => {
+                self.hand_off_to(heir, term).await;
+                Progress::UnderWay(format!("member {} has not taken over", heir.member))
+            }
+            Ruling::AwaitClientsOf(member) => {
+                Progress::UnderWay(format!("member {member} is seeing its clients off"))
+            }
+            Ruling::Block(reason) => Progress::Blocked(reason),
+            Ruling::Refuse(reason) => Progress::Refused(reason),
+        })
+    }
+
+    fn attendees(&self, term: u64) -> Attendees {
+        let lags = self.lags();
+        self.roll.attendees(term, |id| lags.get(&id).copied().is_some_and(is_caught_up))
+    }
+
+    /// Heartbeats would take a second to show that a member has just died.
+    async fn sound_nodes(&self) -> BTreeSet<NodeId> {
+        let (me, peers) = (self.local.seat.id, &self.local.peers);
+        let caught_up = self.lags().into_iter().filter(|&(id, lag)| id != me && is_caught_up(lag));
+        let probes = caught_up.map(|(id, _)| async move {
+            within(PROBE_TIME_MAX, peers.ping(id)).await.ok().map(|()| id)
+        });
+        join_all(probes).await.into_iter().flatten().chain([me]).collect()
+    }
+
+    /// It does nothing unless the membership is still the one that `step` was planned on.
+    async fn take_step(&self, step: Step, planned_on: &StoredMembership) -> io::Result<()> {
+        let keeps_leavers = !step.swaps_a_disk(planned_on.membership());
+        let (change, description) = match step {
+            Step::AddLearner(id, spec) => {
+                (ChangeMembers::AddNodes([(id, spec)].into()), format!("took in member {id}"))
+            }
+            Step::RemoveLearner(id) => {
+                (ChangeMembers::RemoveNodes([id].into()), format!("dropped member {id}"))
+            }
+            Step::Readdress(id, spec) => {
+                let description = format!("member {id} is now at {spec}");
+                (ChangeMembers::SetNodes([(id, spec)].into()), description)
+            }
+            Step::SetVoters(voters) => {
+                let names = Vec::from_iter(voters.iter().map(NodeId::to_string)).join(", ");
+                (ChangeMembers::ReplaceAllVoters(voters), format!("the voters are now {names}"))
+            }
+        };
+        let unchanged =
+            Precondition::LastMembershipLogId { last_membership_log_id: *planned_on.log_id() };
+        let result = self.raft.change_membership_if(change, keeps_leavers, [unchanged]).await;
+        result
+            .inspect_err(|error| tracing::debug!(%error, "a change failed"))
+            .map_err(io::Error::other)?;
+        tracing::info!("{description}");
+        Ok(())
+    }
+
+    async fn publish_settings(
+        &self,
+        term: u64,
+        membership: &Membership,
+        attendees: &Attendees,
+        led_for: Duration,
+    ) -> bool {
+        let text = if self.local.config.ensemble.is_standalone() {
+            String::new()
+        } else {
+            plan::config_text(membership)
+        };
+        let (current, is_text_current) = {
+            let state = self.local.hub.state();
+            (state.agreement(), state.config_text() == text.as_bytes())
+        };
+        let settle = current.feature_level == 0 && led_for > FOUNDING_PATIENCE;
+        let agreed = plan::next_agreement(current, membership, attendees, settle);
+        let operations = [
+            (agreed != current).then_some(Operation::Configure(agreed)),
+            (!is_text_current).then_some(Operation::PublishConfig(text.as_bytes())),
+        ];
+        agreed.feature_level > 0 && self.propose(term, operations.into_iter().flatten()).await
+    }
+}
