@@ -56,6 +56,7 @@ fn status(word: &str, replicas: u8) -> Result<Status, String> {
         peer_address: format!("zk-{id}:2888"),
         role: MemberRole::Voter,
         lag: None,
+        version: None,
     };
     let follower = Status {
         role: Role::Follower,
