@@ -119,7 +119,7 @@ impl Metrics {
             let labels = vec![("namespace", namespace.clone()), ("ensemble", ensemble.clone())];
             failures.get_or_create(&labels).set(seen.failures_in_a_row.into());
             let Some(status) = &seen.status else { continue };
-            replicas.get_or_create(&labels).set(status.members.len() as i64);
+            replicas.get_or_create(&labels).set(status.replicas.into());
             ready.get_or_create(&labels).set(status.ready_replicas.into());
             for condition in &status.conditions {
                 let own = [
