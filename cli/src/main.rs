@@ -1,5 +1,6 @@
 //! The `paddock` command.
 
+mod admin;
 mod bench;
 mod serve;
 
@@ -24,6 +25,8 @@ struct Cli {
 enum Command {
     /// Run a member in the foreground (what `paddock` alone does)
     Serve(serve::Args),
+    #[command(flatten)]
+    Admin(admin::Command),
     /// Measure the throughput and latency of any server that speaks ZooKeeper's protocol
     Bench(bench::Args),
 }
@@ -33,6 +36,7 @@ fn main() -> ExitCode {
     let result =
         match cli.command.unwrap_or_else(|| Command::Serve(Parser::parse_from(["paddock"]))) {
             Command::Serve(args) => serve::run(args),
+            Command::Admin(command) => admin::run(command),
             Command::Bench(args) => bench::run(&cli.server, args),
         };
     match result {
