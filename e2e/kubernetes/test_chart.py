@@ -7,6 +7,7 @@ import time
 import pytest
 from charts import install, of_kind, render
 from ensembles import Ensemble, manifest
+from faults import signal
 from kube import (
     CHART,
     CRD,
@@ -65,8 +66,8 @@ def test_an_ensemble_outlives_the_release_and_recovers_without_it(release, names
 
     assert "kubectl apply -f crds/" not in release.install()
     zk.apply(replicas=4)
-    zk.wait_for("Progressing", "False", "UpToDate")
-    assert zk.status()["readyReplicas"] == 4
+    zk.wait_until_settled()
+    assert zk.voters() == [0, 1, 2, 3]
 
 
 def pods(release):
@@ -101,6 +102,17 @@ def test_a_standby_takes_over_at_once_from_a_replica_that_stops(release, namespa
     wait_until(lambda: namespace.get("service/zk"), "the new leader to act", 8)
 
 
+@pytest.mark.local_cluster
+def test_a_killed_container_resumes_its_lease_at_once(release, namespace):
+    release.install()
+    signal(release.running_pod(), "KILL")
+    zk = Ensemble(namespace)
+    zk.apply(replicas=1)
+    wait_until(zk.status, "the operator to act again", 10)
+    assert release.running_pod()["status"]["containerStatuses"][0]["restartCount"] == 1
+
+
+@pytest.mark.thorough
 def test_a_silent_holder_keeps_the_lease_until_it_expires(release):
     install(release, replicas=2)
     replicas = list(pods(release))
@@ -112,6 +124,7 @@ def test_a_silent_holder_keeps_the_lease_until_it_expires(release):
     assert len(leaders(release, replicas)) == 1
 
 
+@pytest.mark.thorough
 def test_a_holder_that_cannot_renew_stops_acting_before_its_lease_expires(release, namespace):
     release.install()
     (pod,) = pods(release)

@@ -16,9 +16,7 @@ def objects(operator):
 
 
 def test_the_rules_and_the_dashboard_describe_a_real_ensemble(zk, objects, tmp_path, subtests):
-    zk.apply()
-    zk.wait_until_whole()
-    zk.wait_for("Progressing", "False", "UpToDate")
+    zk.found()
     namespace = zk.namespace.name
     variables = {"namespace": namespace, "ensemble": "zk", "__rate_interval": "1m"}
     dashboard = json.loads(of_kind("ConfigMap", objects)[0]["data"]["paddock.json"])
@@ -38,11 +36,14 @@ def test_the_rules_and_the_dashboard_describe_a_real_ensemble(zk, objects, tmp_p
         with subtests.test("every rule is evaluated, and on metrics that exist"):
             assert {rule["health"] for rule in rules} == {"ok"}
             named = [it for rule in rules for it in selectors(rule["query"])]
-            jobs = {name + re.search(r'job=".*?"', it)[0].join("{}") for name, it in named}
-            assert [it for it in jobs if not prometheus.query(it)] == []
+            # Other matchers pick out bad states, which a healthy ensemble is not in.
+            in_jobs = {(name, re.search(r'job=".*?"', matchers)[0]) for name, matchers in named}
+            missing = [name for name, job in in_jobs if not prometheus.query(f"{name}{{{job}}}")]
+            assert not missing, " ".join(missing)
 
         with subtests.test("every panel has data"):
-            assert [query for query in panel_queries if not prometheus.query(query)] == []
+            empty = [query for query in panel_queries if not prometheus.query(query)]
+            assert not empty, "\n".join(empty)
 
         with subtests.test("the dashboard offers the ensemble"):
             for variable in dashboard["templating"]["list"][1:]:
