@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Recovery;
@@ -34,7 +36,10 @@ pub struct Status {
     pub feature_level: u32,
     /// The committed membership, in order of id.
     pub members: Vec<Member>,
-    /// Whether a change of voters is under way. Any member may count towards a quorum meanwhile.
+    /// The ids that count towards a quorum. One whose new disk is being filled still does, and
+    /// during a change so do both the old and the new.
+    pub voters: BTreeSet<u64>,
+    /// Whether a change of voters is under way.
     pub changing_voters: bool,
     /// The voters that its zoo.cfg listed at its start.
     pub listed_voters: Vec<u64>,

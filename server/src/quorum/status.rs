@@ -49,6 +49,9 @@ impl Quorum {
             digest: format!("{digest:016x}"),
             feature_level,
             members,
+            voters: (membership.voter_ids().chain(self.latest_membership().voter_ids()))
+                .map(|id| id.member)
+                .collect(),
             changing_voters: self.is_changing_voters(),
             listed_voters: local.config.ensemble.voters().collect(),
             pending_settings: if feature_level > 0 { self.pending_settings() } else { Vec::new() },
