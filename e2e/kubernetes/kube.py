@@ -76,8 +76,8 @@ class Namespace:
         arguments = ("apply", "-f", "-", "-o", "json", *options)
         return json.loads(self.kubectl(*arguments, stdin=json.dumps(manifest)))
 
-    def patch(self, what: str, patch: Json) -> None:
-        self.kubectl("patch", what, "--type", "merge", "--patch", json.dumps(patch))
+    def patch(self, what: str, patch: Json, *options: str) -> None:
+        self.kubectl("patch", what, "--type", "merge", "--patch", json.dumps(patch), *options)
 
 
 @contextmanager

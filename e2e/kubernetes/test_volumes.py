@@ -55,6 +55,33 @@ def test_volumes_that_cannot_be_expanded_grow_by_being_replaced_one_by_one(zk, l
     assert sizes == ["11Gi"] * 3
 
 
+@pytest.mark.thorough
+@pytest.mark.local_cluster
+def test_volumes_that_can_be_expanded_grow_in_place(zk, request):
+    def allow_expansion(allowed):
+        zk.namespace.patch("storageclass/standard", {"allowVolumeExpansion": allowed})
+
+    def requested():
+        return [it["spec"]["resources"]["requests"] for it in zk.namespace.items("pvc")]
+
+    allow_expansion(True)
+    request.addfinalizer(lambda: allow_expansion(None))
+    zk.found()
+    larger = {"storage": "11Gi"}
+    with zk.restarting_nothing():
+        zk.patch(storage={"size": "11Gi"})
+        wait_until(lambda: requested() == [larger] * 3, "every claim to ask for more")
+        zk.wait_for("Progressing", "True", "Resizing")
+
+        # The local cluster has no resizer, so the test does its part.
+        for pod in zk.pods():
+            zk.namespace.patch(f"pv/{zk.volume(pod)}", {"spec": {"capacity": larger}})
+            grown = {"status": {"capacity": larger, "conditions": None}}
+            zk.namespace.patch(f"pvc/data-{pod}", grown, "--subresource=status")
+        zk.wait_until_settled()
+    zk.wait_for_events("VolumeResized")
+
+
 def test_losing_every_volume_stops_the_ensemble_until_a_person_starts_afresh(zk, cluster_id):
     zk.delete()
     zk.namespace.kubectl("delete", "pvc", "--all")
