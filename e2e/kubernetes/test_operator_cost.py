@@ -20,7 +20,7 @@ def seconds_to_react(ensemble):
     generation = ensemble.namespace.get(str(ensemble))["metadata"]["generation"] + 1
     observed = f"--for=jsonpath={{.status.observedGeneration}}={generation}"
     started = time.monotonic()
-    ensemble.patch(config={"maxClientCnxns": str(100 + generation)})
+    ensemble.patch(service={"annotations": {"generation": str(generation)}})
     ensemble.namespace.kubectl("wait", observed, str(ensemble))
     return time.monotonic() - started
 
@@ -63,7 +63,6 @@ def test_broken_ensembles_do_not_delay_another(zk, show):
             # Each of these starts a pass that waits for the members in vain.
             hung.namespace.kubectl("annotate", "pods", "--all", "--overwrite", f"poke={count}")
             reactions.append(seconds_to_react(zk))
-            zk.wait_until_settled()
     show(f"slowest reaction {max(reactions):.2f} s")
     assert max(reactions) < 1
 
