@@ -27,9 +27,7 @@ def test_the_status_describes_the_ensemble(zk):
     zk.namespace.kubectl("wait", allowed, "poddisruptionbudget/zk")
 
     report = zk.namespace.kubectl("exec", "zk-0", "--", "paddock", "status")
-    leader = rf"\b({status['leader']}|{status['leader'][-1]})\b"
-    lines = report.lower().splitlines()
-    assert any("leader" in line and re.search(leader, line) for line in lines), report
+    assert re.search(rf"^Leader\W+(member )?{status['leader'][-1]}\b", report, re.MULTILINE), report
 
 
 def test_the_longest_name_works(zk):
