@@ -327,7 +327,7 @@ spec:
                 type: object
               paused:
                 default: false
-                description: While this is true the operator changes nothing, and only reports the status.
+                description: While this is true the operator only reports the status and renews certificates.
                 type: boolean
               pod:
                 description: Where the members' pods run, and what else is in them. A change rolls the pods.
@@ -1462,8 +1462,8 @@ spec:
                       type: boolean
                     role:
                       description: |-
-                        `Leader`, `Follower`, `Electing`, `Learner` (being filled), `Observer` or `Forming` (empty).
-                        Absent when the member does not answer.
+                        `Leader`, `Follower`, `Electing`, `Learner` (without a vote), `Forming` (empty) or
+                        `Loading`. Absent when the member does not answer.
                       nullable: true
                       type: string
                     version:

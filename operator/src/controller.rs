@@ -87,11 +87,13 @@ pub async fn run(context: Arc<Context>) {
 
 impl Context {
     pub fn new(
-        cluster: kube::Config,
+        mut cluster: kube::Config,
         namespace: Option<String>,
         default_image: String,
         metrics: Arc<Metrics>,
     ) -> kube::Result<Self> {
+        // A step that is sent again later would rest on a stale view.
+        cluster.default_retry = false;
         let limit = ConcurrencyLimitLayer::new(REQUESTS_IN_FLIGHT_MAX);
         let client = ClientBuilder::try_from(cluster)?.with_layer(&limit).build();
         Ok(Self { client, namespace, default_image, metrics })

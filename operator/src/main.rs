@@ -1,28 +1,33 @@
 //! The Kubernetes operator that runs Paddock ensembles.
 //!
 //! ```text
-//! controller ─> observe ─> Observation ─┬─> plan ───> Step ───────────┬─> act
-//!                                       └─> report ─> EnsembleStatus ─┘
+//! controller ─> observe ─> Observation ─┬─> plan ───> Step ───────────> act
+//!                                       └─> report ─> EnsembleStatus ─> publish
 //! ```
 //!
-//! Only `observe` and `act` talk to Kubernetes or to members. Nothing is remembered from one pass
+//! Only the ends of that talk to Kubernetes or to members. Nothing is remembered from one pass
 //! to the next, so the operator can be killed between any two calls.
 
 mod act;
 mod api;
+mod certificates;
 mod controller;
 #[cfg(test)]
 mod fixtures;
 mod http;
 mod lease;
+mod members;
 mod metrics;
 mod observation;
 mod observe;
 mod pass;
 mod plan;
+mod publish;
+mod quantity;
 mod record;
 mod report;
 mod resources;
+mod roster;
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;

@@ -1,34 +1,61 @@
 use std::collections::BTreeMap;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::{DynamicObject, ObjectMeta};
 use paddock_admin_api::Status;
 
-use crate::api::{Ensemble, REPLICAS_MAX};
+use crate::api::Ensemble;
+use crate::certificates::Secrets;
 use crate::record::Record;
 use crate::resources::{Blueprint, Names, Part};
+use crate::roster::Roster;
 
 /// Everything that one pass knows about one Ensemble.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Observation {
+    pub now: Timestamp,
     pub ensemble: Ensemble,
     pub default_image: String,
     /// Whatever has the name of each part, ours or not.
     pub parts: BTreeMap<Part, DynamicObject>,
-    /// The claims that a new StatefulSet would mount. They are not read once there is one.
-    pub claims: Vec<ObjectMeta>,
-    /// The StatefulSet's pods, by `myid`.
-    pub members: BTreeMap<u8, Member>,
+    pub secrets: Secrets,
+    /// Whatever has the name of each member's claim, ours or not.
+    pub claims: BTreeMap<u8, Claim>,
+    /// By `myid`.
+    pub pods: BTreeMap<u8, Pod>,
 }
 
 /// A pod, and the server in it.
 #[derive(Clone, Debug)]
-pub struct Member {
-    pub revision: Option<String>,
-    /// Whether Kubernetes sends clients to the pod.
-    pub in_service: bool,
+pub struct Pod {
+    pub metadata: ObjectMeta,
+    pub phase: Phase,
+    /// Since when Kubernetes has sent it no clients. `None` while it does.
+    pub unready_since: Option<Timestamp>,
     /// What the server says of itself, or why it says nothing.
     pub status: Result<Status, String>,
+}
+
+/// As Kubernetes sees it, which for a dead node is a minute out of date.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Unscheduled,
+    /// It has a node, and no server runs in it.
+    Stopped,
+    Running(std::net::IpAddr),
+    Terminating,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Claim {
+    pub metadata: ObjectMeta,
+    pub volume: Option<String>,
+    pub requested_bytes: u64,
+    /// `None` until it has a volume.
+    pub capacity_bytes: Option<u64>,
+    /// Its volume is gone, or the one node that had it.
+    pub is_lost: bool,
 }
 
 impl Observation {
@@ -48,23 +75,15 @@ impl Observation {
         read(Part::ConfigMap).or_else(|| read(Part::StatefulSet))
     }
 
-    /// What the parts should be: the spec, held to the record and to what members know.
+    /// What the parts should be: the spec, as far as the record and the members allow.
     pub fn blueprint(&self) -> Blueprint<'_> {
-        let mut record = self.stored_record().unwrap_or_else(|| Record::new(&self.ensemble.spec));
-
-        // An id is final only once a quorum has accepted it, which a ready member proves.
-        let founded = self.statuses().find(|status| status.ready);
-        record.cluster_id = record.cluster_id.or_else(|| founded?.cluster_id.clone());
-
-        // Volumes can outlive their record, and then only they know how many members there are.
-        let committed = self
-            .statuses()
-            .filter(|status| record.cluster_id.is_none() || status.cluster_id == record.cluster_id)
-            .flat_map(|status| &status.members)
-            .filter_map(|member| u8::try_from(member.id).ok().filter(|id| *id < REPLICAS_MAX));
-        record.replicas = committed.map(|id| id + 1).fold(record.replicas, u8::max);
-
+        let record = Record::following(self);
         Blueprint { ensemble: &self.ensemble, default_image: &self.default_image, record }
+    }
+
+    /// The members of the ensemble that is on record.
+    pub fn roster(&self) -> Roster<'_> {
+        Roster::new(self, self.stored_record().and_then(|record| record.cluster_id))
     }
 
     /// Whether an object belongs to a deleted Ensemble of the same name, and so is about to go.
@@ -77,7 +96,32 @@ impl Observation {
     }
 
     /// The answers of the members that gave one.
-    pub fn statuses(&self) -> impl Iterator<Item = &Status> {
-        self.members.values().filter_map(|member| member.status.as_ref().ok())
+    pub fn statuses(&self) -> impl Iterator<Item = (u8, &Status)> {
+        self.pods.iter().filter_map(|(id, pod)| Some((*id, pod.status.as_ref().ok()?)))
+    }
+
+    pub fn status(&self, id: u8) -> Option<&Status> {
+        self.pods.get(&id)?.status.as_ref().ok()
+    }
+}
+
+impl Pod {
+    pub fn is_in_service(&self) -> bool {
+        self.unready_since.is_none()
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self.phase, Phase::Running(_))
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        Some(self.metadata.annotations.as_ref()?.get(key)?)
+    }
+}
+
+impl Claim {
+    /// It goes, with its data, as soon as its pod does.
+    pub fn is_being_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
     }
 }

@@ -18,4 +18,5 @@ pub use config::is_operator_key;
 pub use crd::crd_yaml;
 pub use reference::reference_markdown;
 pub use spec::{Ensemble, EnsembleSpec, REPLICAS_MAX};
-pub use status::{EnsembleStatus, MemberStatus};
+pub use status::{EnsembleStatus, LastRecovery, MemberStatus};
+pub use tls::Lifetime;

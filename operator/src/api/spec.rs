@@ -58,7 +58,7 @@ pub struct EnsembleSpec {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "super::config::schema")]
     pub config: BTreeMap<String, String>,
-    /// While this is true the operator changes nothing, and only reports the status.
+    /// While this is true the operator only reports the status and renews certificates.
     pub paused: bool,
     /// Any text, such as the time of the request. A change rolls the pods.
     #[serde(skip_serializing_if = "Option::is_none")]

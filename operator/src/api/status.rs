@@ -64,8 +64,8 @@ pub struct MemberStatus {
     pub name: String,
     /// Whether it serves clients.
     pub ready: bool,
-    /// `Leader`, `Follower`, `Electing`, `Learner` (being filled), `Observer` or `Forming` (empty).
-    /// Absent when the member does not answer.
+    /// `Leader`, `Follower`, `Electing`, `Learner` (without a vote), `Forming` (empty) or
+    /// `Loading`. Absent when the member does not answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
     /// How many log entries it is behind the leader, or 0 while it keeps up.

@@ -1,12 +1,10 @@
-use std::time::Duration;
-
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::schema::OBJECT_NAME;
 
-const HOUR_SECONDS: u64 = 3600;
-const UNIT_SECONDS: [(char, u64); 3] = [('h', HOUR_SECONDS), ('m', 60), ('s', 1)];
+const HOUR_SECONDS: i64 = 3600;
+const UNIT_SECONDS: [(char, i64); 3] = [('h', HOUR_SECONDS), ('m', 60), ('s', 1)];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -37,7 +35,7 @@ pub struct InternalTls {
 
 impl Default for InternalTls {
     fn default() -> Self {
-        let days = |count: u64| Lifetime { seconds: count * 24 * HOUR_SECONDS };
+        let days = |count: i64| Lifetime { seconds: count * 24 * HOUR_SECONDS };
         Self { secret_name: None, certificate_lifetime: days(90), ca_lifetime: days(3650) }
     }
 }
@@ -46,12 +44,12 @@ impl Default for InternalTls {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Lifetime {
-    seconds: u64,
+    seconds: i64,
 }
 
 impl Lifetime {
-    pub fn duration(self) -> Duration {
-        Duration::from_secs(self.seconds)
+    pub fn seconds(self) -> i64 {
+        self.seconds
     }
 }
 
@@ -61,7 +59,7 @@ impl TryFrom<String> for Lifetime {
     fn try_from(text: String) -> Result<Self, String> {
         let term_seconds = |term: &str| {
             UNIT_SECONDS.into_iter().find_map(|(unit, seconds)| {
-                Some(u64::from(term.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
+                Some(i64::from(term.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
             })
         };
         let seconds = text.split_inclusive(char::is_alphabetic).map(term_seconds).sum();
@@ -74,8 +72,8 @@ impl TryFrom<String> for Lifetime {
 
 impl From<Lifetime> for String {
     fn from(lifetime: Lifetime) -> Self {
-        match lifetime.duration().as_secs() {
-            seconds if seconds.is_multiple_of(HOUR_SECONDS) => {
+        match lifetime.seconds() {
+            seconds if seconds % HOUR_SECONDS == 0 => {
                 format!("{}h", seconds / HOUR_SECONDS)
             }
             seconds => format!("{seconds}s"),
@@ -103,7 +101,7 @@ mod tests {
     #[test]
     fn lifetimes_are_whole_hours_minutes_and_seconds() {
         let seconds =
-            |text: &str| Some(Lifetime::try_from(text.to_owned()).ok()?.duration().as_secs());
+            |text: &str| Some(Lifetime::try_from(text.to_owned()).ok()?.seconds());
         assert_eq!(seconds("2160h"), Some(7_776_000));
         assert_eq!(seconds("1h02m3s"), Some(3723));
         assert_eq!(seconds("999999h9999999m999999999s"), Some(5_199_996_339));

@@ -1,133 +1,154 @@
 //! Who serves: the `Ready` and `Degraded` conditions.
 
+use std::collections::BTreeSet;
+
 use paddock_admin_api::Role;
 
 use super::Verdict;
 use crate::api::MemberStatus;
-use crate::observation::{Member, Observation};
-use crate::record::Record;
+use crate::observation::Observation;
+use crate::record::RECOVER_ANNOTATION;
 use crate::resources::{ADMIN_PORT, INSTANCE_LABEL, MANAGED_BY_LABEL, Names, OPERATOR};
+use crate::roster::{Roster, is_majority};
 
 pub struct Health<'a> {
     observation: &'a Observation,
     /// Its cluster id is the stored one, so that an ensemble is not `Ready` before it is recorded.
-    pub record: Record,
-    pub members: Vec<MemberStatus>,
+    pub roster: Roster<'a>,
+    voters: BTreeSet<u8>,
+    /// How many pods there should be.
+    size: u8,
 }
 
 impl<'a> Health<'a> {
     pub fn of(observation: &'a Observation) -> Self {
-        let cluster_id = observation.stored_record().and_then(|record| record.cluster_id);
-        let record = Record { cluster_id, ..observation.blueprint().record };
+        let record = observation.stored_record().unwrap_or_else(|| observation.blueprint().record);
+        let (roster, size) = (observation.roster(), record.replicas);
+        let voters = Some(roster.voters()).filter(|voters| !voters.is_empty());
+        Self { observation, roster, voters: voters.unwrap_or_else(|| (0..size).collect()), size }
+    }
+
+    pub fn members(&self) -> Vec<MemberStatus> {
         let describe = |id| {
-            let member = observation.members.get(&id);
-            let status = member.and_then(|member| member.status.as_ref().ok());
-            let message = why_not_serving(member, &record);
+            let (status, message) = (self.observation.status(id), self.roster.why_not_serving(id));
+            // The few entries that are always in flight would change the status at every pass.
+            let lag = self.roster.entry(id).and_then(|it| if it.keeps_up() { Some(0) } else { it.lag });
             MemberStatus {
-                name: observation.names().pod(id),
+                name: self.observation.names().pod(id),
                 ready: message.is_none(),
                 role: status.map(|status| format!("{:?}", status.role)),
                 version: status.map(|status| status.version.clone()),
-                lag: None,
+                lag,
                 message,
             }
         };
-        let members = (0..record.replicas).map(describe).collect();
-        Self { observation, record, members }
+        (0..self.size).map(describe).collect()
     }
 
-    pub fn serving(&self) -> usize {
-        self.members.iter().filter(|member| member.ready).count()
-    }
-
-    /// A deposed leader may not know it yet. Its successor has the later zxid.
-    pub fn leader(&self) -> Option<String> {
-        let members = self.observation.members.iter();
-        let (id, _) = members
-            .filter_map(|(id, member)| Some((*id, member.status.as_ref().ok()?)))
-            .filter(|(_, it)| it.role == Role::Leader && it.cluster_id == self.record.cluster_id)
-            .max_by_key(|(_, status)| status.zxid)?;
-        Some(self.observation.names().pod(id))
-    }
-
-    pub fn ready(&self) -> Verdict {
-        let majority = self.record.majority();
-        let Some(cluster_id) = &self.record.cluster_id else {
+    /// `was_ready` keeps the condition steady while new voters get into the Service. One member
+    /// that serves is proof of a quorum.
+    pub fn ready(&self, was_ready: bool) -> Verdict {
+        let Some(cluster_id) = &self.roster.cluster_id else {
             let message = format!("Founding needs every member. {}", self.summary());
             return Verdict::no("Founding", message);
         };
-        if self.serving() >= majority {
+        if !is_majority(&self.voters, |id| !self.has_lost_its_data(id)) {
+            return Verdict::no("MajorityLost", self.advice_on_a_lost_majority(cluster_id));
+        }
+        if is_majority(&self.voters, |id| self.serves(id))
+            || (was_ready && self.voters.iter().any(|id| self.serves(*id)))
+        {
             return Verdict::yes("QuorumServing", self.summary());
         }
-
-        let lost = self.count(|member| {
-            member.status.as_ref().is_ok_and(|status| {
-                status.role == Role::Forming || status.cluster_id.as_ref() != Some(cluster_id)
-            })
-        });
-        if self.members.len().saturating_sub(lost) < majority {
-            let Names { ensemble, namespace } = self.observation.names();
-            let message = format!(
-                "{lost} of {} members do not have the data of cluster {cluster_id}, which leaves \
-                 no quorum. Restore their volumes. To give up the data and start empty, delete the \
-                 Ensemble, run `kubectl -n {namespace} delete configmap,pvc -l \
-                 {INSTANCE_LABEL}={ensemble},{MANAGED_BY_LABEL}={OPERATOR}` and apply it again.",
-                self.members.len()
-            );
-            return Verdict::no("MajorityLost", message);
-        }
-
-        let unheard = self.count(|member| member.in_service && member.status.is_err());
-        if self.serving() + unheard >= majority {
+        let is_unheard = |id| {
+            let pod = self.observation.pods.get(&id);
+            pod.is_some_and(|pod| pod.is_in_service() && pod.status.is_err())
+        };
+        if is_majority(&self.voters, |id| self.serves(id) || is_unheard(id)) {
             let message = format!(
                 "Pods are ready but do not answer the operator. Check that their nodes are up, \
                  and that it may reach their port {ADMIN_PORT}. {}",
                 self.summary()
             );
-            return Verdict { holds: None, reason: "Unreachable", message };
+            return Verdict { holds: None, reason: "Unreachable".into(), message };
         }
+        let majority = self.voters.len() / 2 + 1;
         Verdict::no("NoQuorum", format!("A quorum is {majority}. {}", self.summary()))
     }
 
     pub fn degraded(&self) -> Verdict {
-        if self.record.cluster_id.is_none() {
+        let alarms = self.observation.statuses().flat_map(|(id, status)| {
+            let pod = self.observation.names().pod(id);
+            status.alarms.iter().map(move |alarm| format!("{pod}: {alarm}."))
+        });
+        let alarms = Vec::from_iter(alarms);
+        if self.roster.cluster_id.is_none() {
             Verdict::no("Founding", "The ensemble has not served yet.")
-        } else if self.serving() < self.members.len() {
+        } else if !self.voters.iter().all(|id| self.serves(*id)) {
             Verdict::yes("MembersDown", self.summary())
+        } else if !alarms.is_empty() {
+            Verdict::yes("Alarm", alarms.join(" "))
         } else {
-            Verdict::no("AllServing", self.summary())
+            Verdict::no("AllServing", "Every voter serves.")
         }
+    }
+
+    pub fn absentees(&self) -> Vec<u8> {
+        (0..self.size).filter(|id| !self.serves(*id)).collect()
     }
 
     /// How many members serve, and why each of the others does not.
     pub fn summary(&self) -> String {
-        let count = format!("{} of {} members serve.", self.serving(), self.members.len());
-        let troubles = self.members.iter().filter_map(|member| {
-            Some(format!(" {}: {}.", member.name, member.message.as_ref()?.trim_end_matches('.')))
+        let (absentees, size) = (self.absentees(), usize::from(self.size));
+        let serving = size - absentees.len();
+        format!("{serving} of {size} members serve.{}", self.roster.troubles(absentees))
+    }
+
+    fn serves(&self, id: u8) -> bool {
+        self.roster.why_not_serving(id).is_none()
+    }
+
+    /// A voter that is a learner has a new volume, which has yet to be given the vote.
+    fn has_lost_its_data(&self, id: u8) -> bool {
+        let is_new_voter = self.roster.entry(id).is_some_and(|it| it.lag.is_some());
+        let is_empty = self.observation.status(id).is_some_and(|status| match status.role {
+            Role::Loading => false,
+            Role::Forming | Role::Learner => !is_new_voter,
+            _ => status.cluster_id != self.roster.cluster_id,
         });
-        std::iter::once(count).chain(troubles).collect()
+        is_empty || self.observation.claims.get(&id).is_some_and(|claim| claim.is_lost)
     }
 
-    fn count(&self, test: impl Fn(&Member) -> bool) -> usize {
-        let members = self.observation.members.range(..self.record.replicas);
-        members.filter(|(_, member)| test(member)).count()
-    }
-}
-
-fn why_not_serving(member: Option<&Member>, record: &Record) -> Option<String> {
-    let Some(member) = member else {
-        return Some("it has no pod; if that lasts, see the StatefulSet's events".into());
-    };
-    let status = match &member.status {
-        Ok(status) => status,
-        Err(why) => return Some(why.clone()),
-    };
-    match (&status.cluster_id, &record.cluster_id) {
-        (Some(held), Some(recorded)) if held != recorded => {
-            Some(format!("its volume holds cluster {held}, not {recorded}"))
-        }
-        _ if !status.ready => Some(status.reason.as_deref().unwrap_or("it is not ready").into()),
-        _ if !member.in_service => Some("its pod is not in the Service yet".into()),
-        _ => None,
+    fn advice_on_a_lost_majority(&self, cluster_id: &str) -> String {
+        let Names { ensemble, namespace } = self.observation.names();
+        let lost = self.voters.iter().filter(|id| self.has_lost_its_data(**id)).count();
+        let remedy = match self.roster.most_advanced() {
+            Some((id, status)) => format!(
+                "go on from {}, which has the most writes: those after zxid {:#x} may be lost, and \
+                 every session ends. To do that, run `kubectl -n {namespace} annotate ensemble \
+                 {ensemble} {RECOVER_ANNOTATION}={cluster_id}`",
+                self.observation.names().pod(id),
+                status.zxid,
+            ),
+            None if lost < self.voters.len() => {
+                let others = self.voters.iter().copied().filter(|id| !self.has_lost_its_data(*id));
+                return format!(
+                    "{lost} of {} members do not have the data of cluster {cluster_id}, which \
+                     leaves no quorum. Recovery needs one of the others to run.{}",
+                    self.voters.len(),
+                    self.roster.troubles(others)
+                );
+            }
+            None => format!(
+                "give up the data and start empty: delete the Ensemble, run `kubectl -n \
+                 {namespace} delete configmap,secret,pvc -l \
+                 {INSTANCE_LABEL}={ensemble},{MANAGED_BY_LABEL}={OPERATOR}` and apply it again."
+            ),
+        };
+        format!(
+            "{lost} of {} members do not have the data of cluster {cluster_id}, which leaves no \
+             quorum. Restore their volumes, or {remedy}",
+            self.voters.len()
+        )
     }
 }

@@ -2,14 +2,13 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::container::DATA_DIR;
-use super::{ADMIN_PORT, Blueprint, CLIENT_PORT, PEER_PORT, Part};
+use super::container::{DATA_DIR, TLS_DIR};
+use super::{ADMIN_PORT, Blueprint, CLIENT_PORT, Part};
 use crate::api::is_operator_key;
+use crate::certificates::{KEY_STORE, TRUST_STORE};
 
 pub const FILE_NAME: &str = "zoo.cfg";
 
-/// A `server.N` line must name one, though Paddock never opens it.
-const ELECTION_PORT: u16 = 3888;
 /// A stopping member serves this much longer, because Service endpoints trail by a second or so.
 const SHUTDOWN_DELAY_MS: u32 = 2000;
 
@@ -44,10 +43,15 @@ fn zoo_cfg(blueprint: &Blueprint) -> String {
     if let Some(cluster_id) = &record.cluster_id {
         set("paddock.clusterId", cluster_id);
     }
-    for id in 0..record.replicas {
-        let host = names.peer_host(id);
-        set(&format!("server.{id}"), &format!("{host}:{PEER_PORT}:{ELECTION_PORT}"));
+    if !record.recoveries.is_empty() {
+        set("paddock.formerClusterIds", &record.former_cluster_ids().join(","));
     }
+    for id in 0..record.replicas {
+        set(&format!("server.{id}"), &names.server_line(id));
+    }
+    set("sslQuorum", &true);
+    set("ssl.quorum.keyStore.location", &format!("{TLS_DIR}/{KEY_STORE}"));
+    set("ssl.quorum.trustStore.location", &format!("{TLS_DIR}/{TRUST_STORE}"));
 
     let line = |(key, value): (&String, &String)| {
         format!("{}={}\n", escape(key, "=:#!"), escape(value, ""))
@@ -90,6 +94,9 @@ mod tests {
              server.0=zk-0.zk-peers.prod.svc:2888:3888\n\
              server.1=zk-1.zk-peers.prod.svc:2888:3888\n\
              server.2=zk-2.zk-peers.prod.svc:2888:3888\n\
+             ssl.quorum.keyStore.location=/etc/paddock-tls/keystore.pem\n\
+             ssl.quorum.trustStore.location=/etc/paddock-tls/truststore.pem\n\
+             sslQuorum=true\n\
              standaloneEnabled=false\n\
              tickTime=2000\n"
         );

@@ -6,10 +6,11 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::names::{CONFIG_VOLUME, DATA_VOLUME};
+use super::names::{CONFIG_VOLUME, DATA_VOLUME, TLS_VOLUME};
 use super::{ADMIN_PORT, Blueprint, CLIENT_PORT, CONTAINER, PEER_PORT, config_map};
 
 pub const DATA_DIR: &str = "/data";
+pub const TLS_DIR: &str = "/etc/paddock-tls";
 const CONFIG_DIR: &str = "/etc/paddock";
 
 pub fn build(blueprint: &Blueprint) -> Container {
@@ -24,13 +25,16 @@ pub fn build(blueprint: &Blueprint) -> Container {
         mount_path: path.into(),
         ..<_>::default()
     };
-    let mounts = [mount(DATA_VOLUME, DATA_DIR), mount(CONFIG_VOLUME, CONFIG_DIR)];
+    let mounts = [mount(DATA_VOLUME, DATA_DIR), mount(CONFIG_VOLUME, CONFIG_DIR), mount(TLS_VOLUME, TLS_DIR)];
+    let zoo_cfg = format!("{CONFIG_DIR}/{}", config_map::FILE_NAME);
+    // For `kubectl exec zk-0 -- paddock status`.
+    let config = EnvVar { name: "PADDOCK_CONFIG".into(), value: Some(zoo_cfg.clone()), value_from: None };
     Container {
         name: CONTAINER.into(),
         image: Some(spec.image.as_deref().unwrap_or(blueprint.default_image).into()),
         image_pull_policy: spec.image_pull_policy.clone(),
-        args: Some(vec!["serve".into(), format!("{CONFIG_DIR}/{}", config_map::FILE_NAME)]),
-        env: Some(vec![my_id()]),
+        args: Some(vec!["serve".into(), zoo_cfg]),
+        env: Some(vec![my_id(), config]),
         ports: Some(vec![
             port("client", CLIENT_PORT),
             port("peer", PEER_PORT),

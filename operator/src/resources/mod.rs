@@ -27,11 +27,16 @@ pub const CONTAINER: &str = "paddock";
 pub const CLIENT_PORT: u16 = 2181;
 pub const PEER_PORT: u16 = 2888;
 pub const ADMIN_PORT: u16 = 8080;
+/// A `server.N` line must name one, though Paddock never opens it.
+const ELECTION_PORT: u16 = 3888;
 
 /// On each part: a digest of what the operator last applied.
 pub const DIGEST_ANNOTATION: &str = "paddock.dev/digest";
 /// On each pod: a digest of everything that takes a restart to change.
 pub const REVISION_ANNOTATION: &str = "paddock.dev/revision";
+
+/// On a pod that has been asked to bring its mounted Secret up to date: which, and when.
+pub const MOUNTS_ANNOTATION: &str = "paddock.dev/mounts";
 
 /// One of the objects that the operator maintains for an Ensemble.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +59,10 @@ impl Part {
         Self::NetworkPolicy,
         Self::StatefulSet,
     ];
+
+    pub fn has_record(self) -> bool {
+        matches!(self, Self::ConfigMap | Self::StatefulSet)
+    }
 
     pub fn api_resource(self) -> ApiResource {
         match self {
@@ -98,10 +107,23 @@ impl Blueprint<'_> {
         Some(object)
     }
 
-    /// The [`REVISION_ANNOTATION`] of an up-to-date pod. The record is no part of it, so learning
-    /// the cluster id or changing the number of members outdates no pod.
+    /// The [`REVISION_ANNOTATION`] of an up-to-date pod. Founding and scaling outdate no pod. A
+    /// recovery does, which takes every member of the former ensemble out of the Service.
     pub fn revision(&self) -> String {
-        digest(&(pod::template(self), &self.ensemble.spec.config))
+        digest(&(pod::template(self), &self.ensemble.spec.config, self.record.former_cluster_ids()))
+    }
+
+    /// For an object that goes with the Ensemble.
+    pub fn owned_metadata(&self, name: String) -> ObjectMeta {
+        // Blocking makes `kubectl delete --cascade=foreground` wait for the pods.
+        let block = |owner| vec![OwnerReference { block_owner_deletion: Some(true), ..owner }];
+        ObjectMeta {
+            name: Some(name),
+            namespace: self.ensemble.namespace(),
+            labels: Some(self.names().labels()),
+            owner_references: self.ensemble.controller_owner_ref(&()).map(block),
+            ..<_>::default()
+        }
     }
 
     fn names(&self) -> Names {
@@ -109,20 +131,11 @@ impl Blueprint<'_> {
     }
 
     fn metadata(&self, part: Part) -> ObjectMeta {
-        let names = self.names();
-        let is_kept = part == Part::ConfigMap;
-        let has_record = matches!(part, Part::ConfigMap | Part::StatefulSet);
-        let owner = self.ensemble.controller_owner_ref(&()).filter(|_| !is_kept);
-        ObjectMeta {
-            name: Some(names.part(part)),
-            namespace: self.ensemble.namespace(),
-            labels: Some(names.labels()),
-            annotations: has_record.then(|| self.record.to_annotations()),
-            // Blocking makes `kubectl delete --cascade=foreground` wait for the pods.
-            owner_references: owner
-                .map(|owner| vec![OwnerReference { block_owner_deletion: Some(true), ..owner }]),
-            ..<_>::default()
-        }
+        let mut metadata = self.owned_metadata(self.names().part(part));
+        metadata.annotations = part.has_record().then(|| self.record.to_annotations());
+        // The record is kept with the claims.
+        metadata.owner_references.take_if(|_| part == Part::ConfigMap);
+        metadata
     }
 }
 
@@ -130,7 +143,7 @@ fn erase(object: impl Serialize) -> DynamicObject {
     serde_json::to_value(object).and_then(serde_json::from_value).expect("objects are plain data")
 }
 
-fn digest(value: &impl Serialize) -> String {
+pub fn digest(value: &impl Serialize) -> String {
     let json = serde_json::to_vec(value).expect("objects are plain data");
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&json))
 }

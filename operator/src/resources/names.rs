@@ -4,8 +4,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 
-use super::{CLIENT_PORT, Part};
+use super::{CLIENT_PORT, ELECTION_PORT, PEER_PORT, Part};
 use crate::api::Ensemble;
+use crate::certificates::SecretKind;
 
 pub const OPERATOR: &str = "paddock-operator";
 pub(super) const NAME_LABEL: &str = "app.kubernetes.io/name";
@@ -13,6 +14,7 @@ pub const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 pub(super) const DATA_VOLUME: &str = "data";
 pub(super) const CONFIG_VOLUME: &str = "config";
+pub(super) const TLS_VOLUME: &str = "tls";
 
 /// The names and labels that derive from an Ensemble's name.
 ///
@@ -43,8 +45,29 @@ impl Names {
         format!("{DATA_VOLUME}-{}", self.pod(id))
     }
 
+    pub fn secret(&self, kind: SecretKind) -> String {
+        match kind {
+            SecretKind::Authority => format!("{}-ca", self.ensemble),
+            SecretKind::Mounted => format!("{}-tls", self.ensemble),
+        }
+    }
+
     pub fn peer_host(&self, id: u8) -> String {
-        format!("{}.{}.{}.svc", self.pod(id), self.part(Part::PeerService), self.namespace)
+        format!("{}.{}", self.pod(id), self.peer_domain())
+    }
+
+    /// What the members' certificate is made out to.
+    pub fn peer_wildcard(&self) -> String {
+        format!("*.{}", self.peer_domain())
+    }
+
+    fn peer_domain(&self) -> String {
+        format!("{}.{}.svc", self.part(Part::PeerService), self.namespace)
+    }
+
+    /// The value of a member's `server.N` line.
+    pub fn server_line(&self, id: u8) -> String {
+        format!("{}:{PEER_PORT}:{ELECTION_PORT}", self.peer_host(id))
     }
 
     pub fn connect_string(&self) -> String {

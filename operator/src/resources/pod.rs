@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use k8s_openapi::DeepMerge;
 use k8s_openapi::api::core::v1::{
     Affinity, ConfigMapVolumeSource, PodAffinityTerm, PodAntiAffinity, PodSecurityContext, PodSpec,
-    SeccompProfile, TopologySpreadConstraint, Volume, WeightedPodAffinityTerm,
+    SeccompProfile, SecretVolumeSource, TopologySpreadConstraint, Volume, WeightedPodAffinityTerm,
 };
 use kube::api::ObjectMeta;
 use serde_json::{Map, Value, json};
 
-use super::names::CONFIG_VOLUME;
+use super::names::{CONFIG_VOLUME, TLS_VOLUME};
 use super::{Blueprint, CONTAINER, Part, container};
+use crate::certificates::SecretKind;
 
 /// Makes `kubectl exec` and `kubectl logs` pick the server.
 const DEFAULT_CONTAINER_ANNOTATION: &str = "kubectl.kubernetes.io/default-container";
@@ -42,15 +43,9 @@ fn metadata(blueprint: &Blueprint) -> ObjectMeta {
 
 fn spec(blueprint: &Blueprint) -> PodSpec {
     let settings = &blueprint.ensemble.spec.pod;
-    let config =
-        ConfigMapVolumeSource { name: blueprint.names().part(Part::ConfigMap), ..<_>::default() };
     PodSpec {
         containers: vec![container::build(blueprint)],
-        volumes: Some(vec![Volume {
-            name: CONFIG_VOLUME.into(),
-            config_map: Some(config),
-            ..<_>::default()
-        }]),
+        volumes: Some(volumes(blueprint)),
         image_pull_secrets: unless_empty(&blueprint.ensemble.spec.image_pull_secrets),
         node_selector: unless_empty(&settings.node_selector),
         tolerations: unless_empty(&settings.tolerations),
@@ -64,6 +59,20 @@ fn spec(blueprint: &Blueprint) -> PodSpec {
         security_context: Some(security_context(blueprint)),
         ..<_>::default()
     }
+}
+
+fn volumes(blueprint: &Blueprint) -> Vec<Volume> {
+    let names = blueprint.names();
+    let config = ConfigMapVolumeSource { name: names.part(Part::ConfigMap), ..<_>::default() };
+    let tls = SecretVolumeSource {
+        secret_name: Some(names.secret(SecretKind::Mounted)),
+        default_mode: Some(0o440),
+        ..<_>::default()
+    };
+    vec![
+        Volume { name: CONFIG_VOLUME.into(), config_map: Some(config), ..<_>::default() },
+        Volume { name: TLS_VOLUME.into(), secret: Some(tls), ..<_>::default() },
+    ]
 }
 
 fn security_context(blueprint: &Blueprint) -> PodSecurityContext {

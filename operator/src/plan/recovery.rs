@@ -1,0 +1,41 @@
+//! Recovery from a lost majority, once a person has asked for it. The record picks the survivor.
+
+use kube::ResourceExt;
+use paddock_admin_api::Role;
+
+use super::{Planner, Reason, Step, Task, take, wait};
+use crate::record::RECOVER_ANNOTATION;
+
+impl Planner<'_> {
+    pub(super) fn recovery(&self) -> Option<Task> {
+        let observation = self.observation;
+        let request = observation.ensemble.annotations().get(RECOVER_ANNOTATION);
+        let Some(survivor) = self.blueprint.record.survivor else {
+            return self.unanswered(request?);
+        };
+        let pod = self.names.pod(survivor);
+        let message = format!("Recovering from {pod}, which has the most writes of those that answer.");
+        if request.is_some() {
+            take(Step::CloseRequest { is_granted: true }, Reason::Recovering, message)
+        } else if self.roster.holders().any(|(id, _)| id == survivor) {
+            take(Step::RecoverFrom(survivor), Reason::Recovering, message)
+        } else {
+            wait(Reason::Recovering, message + &self.roster.troubles([survivor]))
+        }
+    }
+
+    fn unanswered(&self, request: &String) -> Option<Task> {
+        let statuses = || self.observation.statuses().map(|(_, status)| status);
+        let why = if self.roster.cluster_id.as_ref() != Some(request) {
+            "it does not give the ensemble's cluster id"
+        } else if self.roster.holders().any(|(_, status)| status.ready) {
+            "the ensemble has a quorum"
+        } else if statuses().any(|status| status.role == Role::Loading) {
+            return wait(Reason::Recovering, "Waiting for members to load their data.");
+        } else {
+            "no member that answers has the ensemble's data"
+        };
+        let message = format!("The request for a recovery is dropped, because {why}.");
+        take(Step::CloseRequest { is_granted: false }, Reason::Recovering, message)
+    }
+}
