@@ -39,14 +39,20 @@ pub enum Failure {
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) if status.is_conflict() || status.is_not_found() => Self::Overtaken,
+            kube::Error::Api(status) if status.is_conflict() || status.is_not_found() => {
+                Self::Overtaken
+            }
             kube::Error::Api(status) => Self::Refused(status.message),
             other => Self::Kubernetes(other),
         }
     }
 }
 
-pub async fn perform(client: &Client, observation: &Observation, step: &Step) -> Result<(), Failure> {
+pub async fn perform(
+    client: &Client,
+    observation: &Observation,
+    step: &Step,
+) -> Result<(), Failure> {
     let actor = Actor { client, observation, names: observation.names() };
     let Actor { names, .. } = &actor;
     match step {
@@ -55,11 +61,15 @@ pub async fn perform(client: &Client, observation: &Observation, step: &Step) ->
         Step::Renew(renewal) => actor.write_secret(*renewal).await,
         Step::RefreshMounts(ids, mark) => {
             for id in ids {
-                actor.merge::<Pod>(&names.pod(*id), annotation(MOUNTS_ANNOTATION, Some(mark))).await?;
+                actor
+                    .merge::<Pod>(&names.pod(*id), annotation(MOUNTS_ANNOTATION, Some(mark)))
+                    .await?;
             }
             Ok(())
         }
-        Step::Change(leader, change) => actor.call(*leader, async |it| it.change(change).await).await,
+        Step::Change(leader, change) => {
+            actor.call(*leader, async |it| it.change(change).await).await
+        }
         Step::Evict(id) | Step::ReleaseVolume(id) => actor.evict(*id).await,
         Step::DeleteClaim(id) => {
             let only_that = only(&observation.claims[id].metadata, DeleteParams::default());
@@ -77,7 +87,8 @@ pub async fn perform(client: &Client, observation: &Observation, step: &Step) ->
             actor.merge::<Ensemble>(&names.ensemble, patch).await
         }
         Step::RecoverFrom(survivor) => {
-            let request = Recover { cluster_id: observation.roster().cluster_id.unwrap_or_default() };
+            let request =
+                Recover { cluster_id: observation.roster().cluster_id.unwrap_or_default() };
             actor.call(*survivor, async |it| it.recover(&request).await).await
         }
     }

@@ -16,7 +16,11 @@ use crate::resources::{Names, OPERATOR};
 const NOTE_BYTES_MAX: usize = 1024;
 
 /// Writes `status`, unless the Ensemble already has it.
-pub async fn status(client: &Client, ensemble: &Ensemble, status: &EnsembleStatus) -> kube::Result<()> {
+pub async fn status(
+    client: &Client,
+    ensemble: &Ensemble,
+    status: &EnsembleStatus,
+) -> kube::Result<()> {
     let earlier = ensemble.status.clone().unwrap_or_default();
     if earlier == *status {
         return Ok(());
@@ -34,7 +38,11 @@ pub async fn status(client: &Client, ensemble: &Ensemble, status: &EnsembleStatu
         .await?;
 
     for new in &status.conditions {
-        if earlier.conditions.iter().all(|old| (&old.type_, &old.reason) != (&new.type_, &new.reason)) {
+        if earlier
+            .conditions
+            .iter()
+            .all(|old| (&old.type_, &old.reason) != (&new.type_, &new.reason))
+        {
             match kind_of_event(&new.reason) {
                 Some(kind) => event(client, ensemble, kind, &new.reason, &new.message).await,
                 None => info!(condition = new.type_, reason = new.reason, "{}", new.message),
@@ -66,7 +74,9 @@ pub async fn step(client: &Client, ensemble: &Ensemble, step: &Step, message: &s
         Step::Apply(_) | Step::Orphan(_) => (Normal, "Applied"),
         Step::Renew(_) => (Normal, "CertificatesWritten"),
         Step::Change(_, Change::Add { .. }) => (Normal, "MemberAdded"),
-        Step::Change(_, Change::Promote { .. } | Change::Demote { .. }) => (Normal, "VotersChanged"),
+        Step::Change(_, Change::Promote { .. } | Change::Demote { .. }) => {
+            (Normal, "VotersChanged")
+        }
         Step::Change(_, Change::Remove { .. }) => (Normal, "MemberRemoved"),
         Step::Change(_, Change::HandOffFrom { .. } | Change::HandOffTo { .. }) => {
             (Normal, "LeadershipHandedOff")
@@ -77,7 +87,9 @@ pub async fn step(client: &Client, ensemble: &Ensemble, step: &Step, message: &s
         Step::CloseRequest { is_granted: true } => (Warning, "RecoveryStarted"),
         Step::CloseRequest { is_granted: false } => (Warning, "RecoveryRefused"),
         // The first two can go on for ever, and the last shows once it is on record.
-        Step::Repair(_) | Step::RefreshMounts(..) | Step::RecoverFrom(_) => return info!("{message}"),
+        Step::Repair(_) | Step::RefreshMounts(..) | Step::RecoverFrom(_) => {
+            return info!("{message}");
+        }
     };
     event(client, ensemble, kind, reason, message).await;
 }

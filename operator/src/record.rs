@@ -88,14 +88,16 @@ impl Record {
             Some(_) => roster.settled_leader().is_some(),
             None => !observation.pods.values().any(Pod::is_in_service),
         };
-        let wanted = if may_follow_spec { observation.ensemble.spec.replicas } else { self.replicas };
+        let wanted =
+            if may_follow_spec { observation.ensemble.spec.replicas } else { self.replicas };
         roster.voters().last().map_or(wanted, |highest| wanted.max(highest + 1))
     }
 
     fn choose_survivor(&self, observation: &Observation, roster: &Roster) -> Option<u8> {
         let request = observation.ensemble.annotations().get(RECOVER_ANNOTATION);
         let is_asked = request.is_some() && request == self.cluster_id.as_ref();
-        if roster.holders().any(|(_, status)| status.ready) || !(is_asked || self.survivor.is_some())
+        if roster.holders().any(|(_, status)| status.ready)
+            || !(is_asked || self.survivor.is_some())
         {
             return None;
         }

@@ -85,7 +85,9 @@ impl<'a> Roster<'a> {
             (Some(held), Some(recorded)) if held != recorded => {
                 Some(format!("its volume holds cluster {held}, not {recorded}"))
             }
-            _ if !status.ready => Some(status.reason.as_deref().unwrap_or("it is not ready").into()),
+            _ if !status.ready => {
+                Some(status.reason.as_deref().unwrap_or("it is not ready").into())
+            }
             _ if !pod.is_in_service() => Some("its pod is not in the Service yet".into()),
             _ => None,
         }

@@ -100,8 +100,7 @@ mod tests {
 
     #[test]
     fn lifetimes_are_whole_hours_minutes_and_seconds() {
-        let seconds =
-            |text: &str| Some(Lifetime::try_from(text.to_owned()).ok()?.seconds());
+        let seconds = |text: &str| Some(Lifetime::try_from(text.to_owned()).ok()?.seconds());
         assert_eq!(seconds("2160h"), Some(7_776_000));
         assert_eq!(seconds("1h02m3s"), Some(3723));
         assert_eq!(seconds("999999h9999999m999999999s"), Some(5_199_996_339));

@@ -78,7 +78,8 @@ impl Secrets {
 
     /// The operator shows members their own certificate.
     pub fn credentials(&self) -> Result<Credentials, String> {
-        let Stores { keys, authorities } = self.mounted.as_ref().ok_or("there is no certificate")?;
+        let Stores { keys, authorities } =
+            self.mounted.as_ref().ok_or("there is no certificate")?;
         Credentials::new(keys, authorities.clone()).map_err(|error| error.to_string())
     }
 }
@@ -126,7 +127,8 @@ impl<'a> Certificates<'a> {
         };
         let mounted = self.0.secrets.mounted.as_ref();
         // With no valid certificate there is nothing to be careful of.
-        let Some(mounted) = mounted.filter(|it| self.fits(&it.keys, &it.authorities).is_ok()) else {
+        let Some(mounted) = mounted.filter(|it| self.fits(&it.keys, &it.authorities).is_ok())
+        else {
             return Some(Need::Write(Renewal::Replace));
         };
         let (wanted, loaded) = (source.authorities(), mounted.as_status());
@@ -142,7 +144,8 @@ impl<'a> Certificates<'a> {
         } else {
             let laggards = self.laggards(|it| *it == loaded);
             if mounted.authorities.iter().all(|authority| wanted.contains(authority)) {
-                let answering = Vec::from_iter(laggards.into_iter().filter(|id| self.0.status(*id).is_some()));
+                let answering =
+                    Vec::from_iter(laggards.into_iter().filter(|id| self.0.status(*id).is_some()));
                 return (!answering.is_empty()).then_some(Need::Await(answering));
             }
             (Renewal::Distrust, laggards)
@@ -159,7 +162,10 @@ impl<'a> Certificates<'a> {
         let (Ok(source), false) = (self.source(), renewal == Renewal::NewAuthority) else {
             let name = format!("CA of {}", names.ensemble);
             let authority = KeyStore::new_authority(&name, self.validity(spec.ca_lifetime))?;
-            return Ok((SecretKind::Authority, [(KEY_STORE.into(), ByteString(authority.to_pem()))].into()));
+            return Ok((
+                SecretKind::Authority,
+                [(KEY_STORE.into(), ByteString(authority.to_pem()))].into(),
+            ));
         };
 
         let mounted = self.0.secrets.mounted.as_ref();
@@ -175,7 +181,8 @@ impl<'a> Certificates<'a> {
         let mut authorities = kept.map(|it| it.authorities.clone()).unwrap_or_default();
         let missing = source.authorities().iter().filter(|it| !authorities.contains(it));
         authorities.extend(Vec::from_iter(missing.cloned()));
-        let files = [(KEY_STORE, keys.to_pem()), (TRUST_STORE, Certificate::all_to_pem(&authorities))];
+        let files =
+            [(KEY_STORE, keys.to_pem()), (TRUST_STORE, Certificate::all_to_pem(&authorities))];
         Ok((SecretKind::Mounted, files.map(|(name, pem)| (name.into(), ByteString(pem))).into()))
     }
 

@@ -25,7 +25,8 @@ pub async fn read(client: &Client, observation: &Observation) -> kube::Result<BT
 }
 
 fn describe(claim: PersistentVolumeClaim) -> Claim {
-    let bytes = |sizes: Option<BTreeMap<String, Quantity>>| quantity::bytes(&sizes?.get("storage")?.0);
+    let bytes =
+        |sizes: Option<BTreeMap<String, Quantity>>| quantity::bytes(&sizes?.get("storage")?.0);
     let (spec, status) = (claim.spec.unwrap_or_default(), claim.status.unwrap_or_default());
     Claim {
         metadata: claim.metadata,

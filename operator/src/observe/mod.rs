@@ -28,7 +28,8 @@ pub async fn observe(
     let Some(ensemble) = ensemble.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
         return Ok(None);
     };
-    let (parts, secrets) = try_join(read_parts(client, names), read_secrets(client, &ensemble)).await?;
+    let (parts, secrets) =
+        try_join(read_parts(client, names), read_secrets(client, &ensemble)).await?;
     let mut observation = Observation {
         now: Timestamp::now(),
         ensemble,

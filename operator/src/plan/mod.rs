@@ -11,6 +11,9 @@ mod tests;
 mod tls;
 mod volumes;
 
+use std::collections::BTreeMap;
+
+use kube::api::DynamicObject;
 use paddock_admin_api::Change;
 
 use crate::certificates::Renewal;
@@ -37,7 +40,9 @@ pub enum Step {
     DeleteClaim(u8),
     GrowClaim(u8),
     /// Takes the request for a recovery off the Ensemble, so that it cannot act on a later outage.
-    CloseRequest { is_granted: bool },
+    CloseRequest {
+        is_granted: bool,
+    },
     RecoverFrom(u8),
 }
 
@@ -70,12 +75,10 @@ pub struct Task {
 
 /// `None` when all is as it should be.
 pub fn plan(observation: &Observation) -> Option<Task> {
-    let planner = Planner {
-        observation,
-        names: observation.names(),
-        blueprint: observation.blueprint(),
-        roster: observation.roster(),
-    };
+    let (blueprint, names, roster) =
+        (observation.blueprint(), observation.names(), observation.roster());
+    let (wanted, revision) = (blueprint.build_all(), blueprint.revision());
+    let planner = Planner { observation, names, blueprint, wanted, revision, roster };
     planner.plan()
 }
 
@@ -83,6 +86,8 @@ struct Planner<'a> {
     observation: &'a Observation,
     names: Names,
     blueprint: Blueprint<'a>,
+    wanted: BTreeMap<Part, DynamicObject>,
+    revision: String,
     roster: Roster<'a>,
 }
 
@@ -93,12 +98,16 @@ impl Planner<'_> {
         }
         // Even a paused ensemble must not be left to run out of certificates.
         let certificates = self.certificates();
-        let is_urgent = |task: &Task| task.step.is_some() || self.observation.secrets.mounted.is_none();
+        let is_urgent =
+            |task: &Task| task.step.is_some() || self.observation.secrets.mounted.is_none();
         if certificates.as_ref().is_some_and(is_urgent) {
             return certificates;
         }
         if self.observation.ensemble.spec.paused {
-            return wait(Reason::Paused, "The operator only renews certificates until spec.paused is false.");
+            return wait(
+                Reason::Paused,
+                "The operator only renews certificates until spec.paused is false.",
+            );
         }
         // All that follows counts on the record being stored, and on new pods getting the spec.
         if let Some(task) = self.outdated_objects().or_else(|| self.recovery()) {

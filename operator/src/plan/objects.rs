@@ -25,10 +25,14 @@ impl Planner<'_> {
             );
             return wait(Reason::NameTaken, message);
         }
-        let is_going =
-            |it: &ObjectMeta| it.deletion_timestamp.is_some() || self.observation.is_predecessors(it);
+        let is_going = |it: &ObjectMeta| {
+            it.deletion_timestamp.is_some() || self.observation.is_predecessors(it)
+        };
         let object = find(&is_going)?;
-        wait(Reason::AwaitingRemoval, format!("{object} is being deleted, and will then be replaced."))
+        wait(
+            Reason::AwaitingRemoval,
+            format!("{object} is being deleted, and will then be replaced."),
+        )
     }
 
     /// With their kinds. A claim counts only until the StatefulSet has been given it.
@@ -53,7 +57,8 @@ impl Planner<'_> {
             let message = format!("Writing {}.", self.describe(&parts));
             return take(Step::Apply(parts), Reason::Applying, message);
         }
-        let is_unwanted = |part| !self.blueprint.wants(part) && self.observation.own(part).is_some();
+        let is_unwanted =
+            |part| !self.blueprint.wants(part) && self.observation.own(part).is_some();
         let unwanted = Part::ALL.into_iter().find(|part| is_unwanted(*part))?;
         let message = format!("Deleting {}.", self.describe(&[unwanted]));
         take(Step::Orphan(unwanted), Reason::Applying, message)
@@ -69,16 +74,15 @@ impl Planner<'_> {
         &self,
         test: impl Fn(&DynamicObject, &DynamicObject) -> bool,
     ) -> Option<Vec<Part>> {
-        let fails = |part: &Part| {
-            let live = self.observation.parts.get(part);
-            let wanted = self.blueprint.build(*part);
-            wanted.is_some_and(|wanted| !live.is_some_and(|live| test(live, &wanted)))
-        };
-        Some(Vec::from_iter(Part::ALL.into_iter().filter(fails))).filter(|it| !it.is_empty())
+        let passes =
+            |part, wanted| self.observation.parts.get(part).is_some_and(|it| test(it, wanted));
+        let failing = self.wanted.iter().filter(|(part, wanted)| !passes(part, wanted));
+        Some(Vec::from_iter(failing.map(|(part, _)| *part))).filter(|it| !it.is_empty())
     }
 
     fn describe(&self, parts: &[Part]) -> String {
-        let describe = |part: &Part| format!("{} {}", part.api_resource().kind, self.names.part(*part));
+        let describe =
+            |part: &Part| format!("{} {}", part.api_resource().kind, self.names.part(*part));
         Vec::from_iter(parts.iter().map(describe)).join(", ")
     }
 }

@@ -14,7 +14,8 @@ impl Planner<'_> {
             return self.unanswered(request?);
         };
         let pod = self.names.pod(survivor);
-        let message = format!("Recovering from {pod}, which has the most writes of those that answer.");
+        let message =
+            format!("Recovering from {pod}, which has the most writes of those that answer.");
         if request.is_some() {
             take(Step::CloseRequest { is_granted: true }, Reason::Recovering, message)
         } else if self.roster.holders().any(|(id, _)| id == survivor) {

@@ -21,7 +21,8 @@ impl Planner<'_> {
         let roster = &self.roster;
         let leads = |id| roster.leader.is_some_and(|(leader, _)| leader == id);
         let due = self.due_pods().into_iter();
-        let (id, pod) = due.min_by_key(|(id, pod)| (roster.contributes(*id), pod.is_in_service(), leads(*id)))?;
+        let (id, pod) =
+            due.min_by_key(|(id, pod)| (roster.contributes(*id), pod.is_in_service(), leads(*id)))?;
         let (name, reason, voters) = (self.names.pod(id), self.reason_for(id), roster.voters());
 
         // Waiting for all, and not just for a quorum, keeps a bad spec from taking down a second.
@@ -67,9 +68,8 @@ impl Planner<'_> {
     }
 
     fn due_pods(&self) -> Vec<(u8, &Pod)> {
-        let revision = self.blueprint.revision();
         let is_due = |id, pod: &Pod| {
-            pod.annotation(REVISION_ANNOTATION) != Some(&revision)
+            pod.annotation(REVISION_ANNOTATION) != Some(&self.revision)
                 || (self.would_lose_its_volume(id) && pod.phase != Phase::Unscheduled)
                 || self.founds_another_size(id)
         };
@@ -97,7 +97,8 @@ impl Planner<'_> {
         if roster.settled_leader().is_some() && !roster.voters().contains(&id) {
             return true;
         }
-        let is_long_down = pod.unready_since.is_some_and(|since| since + PATIENCE < self.observation.now);
+        let is_long_down =
+            pod.unready_since.is_some_and(|since| since + PATIENCE < self.observation.now);
         let is_serving = self.observation.status(id).is_some_and(|status| status.ready);
         match (pod.is_running(), self.is_the_spec_in_doubt(), roster.leader) {
             (false, in_doubt, _) => !in_doubt || is_long_down,
@@ -109,10 +110,9 @@ impl Planner<'_> {
 
     /// Whether a pod that was replaced has yet to show that the spec can run at all.
     fn is_the_spec_in_doubt(&self) -> bool {
-        let revision = self.blueprint.revision();
         (0..self.blueprint.record.replicas).any(|id| {
             self.observation.pods.get(&id).is_none_or(|pod| {
-                let is_new = pod.annotation(REVISION_ANNOTATION) == Some(&revision);
+                let is_new = pod.annotation(REVISION_ANNOTATION) == Some(&self.revision);
                 pod.phase == Phase::Terminating || (is_new && pod.status.is_err())
             })
         })

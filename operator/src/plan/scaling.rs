@@ -13,15 +13,22 @@ impl Planner<'_> {
         let (roster, size) = (&self.roster, self.observation.ensemble.spec.replicas);
         let (voters, wanted) = (roster.voters(), BTreeSet::from_iter(0..size));
         let pods = self.observation.pods.keys().copied();
-        let leavers: BTreeSet<_> =
-            voters.iter().copied().chain(roster.members()).chain(pods).filter(|id| *id >= size).collect();
+        let leavers: BTreeSet<_> = voters
+            .iter()
+            .copied()
+            .chain(roster.members())
+            .chain(pods)
+            .filter(|id| *id >= size)
+            .collect();
         let newcomers = &wanted - &voters;
         if voters.is_empty() || (newcomers.is_empty() && leavers.is_empty()) {
             return None;
         }
         let reason = if newcomers.is_empty() { Reason::ScalingDown } else { Reason::ScalingUp };
         match (roster.settled_leader(), roster.leader) {
-            (Some((leader, _)), _) if newcomers.is_empty() => self.shrink(leader, &wanted, &leavers),
+            (Some((leader, _)), _) if newcomers.is_empty() => {
+                self.shrink(leader, &wanted, &leavers)
+            }
             (Some((leader, _)), _) => self.grow(leader, &newcomers),
             (None, Some(_)) => wait(reason, "Waiting for a change of voters to be committed."),
             (None, None) => wait(reason, "The size cannot change until there is a quorum."),
@@ -36,7 +43,8 @@ impl Planner<'_> {
             return ask(change, format!("Adding {} as a learner.", self.names.pod(id)));
         }
         let is_filled = |id: u8| {
-            self.observation.status(id).is_some() && roster.entry(id).is_some_and(|it| it.keeps_up())
+            self.observation.status(id).is_some()
+                && roster.entry(id).is_some_and(|it| it.keeps_up())
         };
         let behind = Vec::from_iter(newcomers.iter().copied().filter(|id| !is_filled(*id)));
         if !behind.is_empty() {
@@ -49,7 +57,8 @@ impl Planner<'_> {
 
     fn shrink(&self, leader: u8, staying: &BTreeSet<u8>, leavers: &BTreeSet<u8>) -> Option<Task> {
         let roster = &self.roster;
-        let ask = |change, message| take(Step::Change(leader, change), Reason::ScalingDown, message);
+        let ask =
+            |change, message| take(Step::Change(leader, change), Reason::ScalingDown, message);
         let (voting, listed) = (leavers & &roster.voters(), leavers & &roster.members());
         // They have to take over the leavers' clients too.
         let is_sound = |id| roster.contributes(id) && roster.why_not_serving(id).is_none();
@@ -60,7 +69,8 @@ impl Planner<'_> {
             let message = format!("Taking the votes of {}.", self.pod_names(voting.clone()));
             ask(Change::Demote { ids: myids(&voting) }, message)
         } else if !listed.is_empty() {
-            let message = format!("Removing {}. The claims are kept.", self.pod_names(listed.clone()));
+            let message =
+                format!("Removing {}. The claims are kept.", self.pod_names(listed.clone()));
             ask(Change::Remove { ids: myids(&listed) }, message)
         } else {
             let troubles = roster.troubles(leavers.clone());

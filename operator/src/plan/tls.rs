@@ -25,7 +25,10 @@ impl Planner<'_> {
             }
             Some(Need::Await(ids)) => self.stale_mounts().or_else(|| {
                 let pods = self.pod_names(ids);
-                wait(Reason::RenewingCertificates, format!("Waiting for {pods} to load new certificates."))
+                wait(
+                    Reason::RenewingCertificates,
+                    format!("Waiting for {pods} to load new certificates."),
+                )
             }),
             None => self.stale_mounts(),
         }
@@ -34,11 +37,14 @@ impl Planner<'_> {
     fn stale_mounts(&self) -> Option<Task> {
         let wanted = self.observation.secrets.mounted.as_ref()?.as_status();
         let version = digest(&wanted);
-        let mark = format!("{version}-{}", self.observation.now.as_second() / REFRESH_INTERVAL_SECONDS);
+        let mark =
+            format!("{version}-{}", self.observation.now.as_second() / REFRESH_INTERVAL_SECONDS);
         let is_stale = |pod: &Pod| match (&pod.status, pod.annotation(MOUNTS_ANNOTATION)) {
             (Ok(status), marked) => status.tls.as_ref() != Some(&wanted) && marked != Some(&mark),
             // Old certificates may be why it does not answer. It may as well be dead, so ask once.
-            (Err(_), marked) => pod.is_running() && !marked.is_some_and(|it| it.starts_with(&version)),
+            (Err(_), marked) => {
+                pod.is_running() && !marked.is_some_and(|it| it.starts_with(&version))
+            }
         };
         let pods = self.observation.pods.iter();
         let ids = Vec::from_iter(pods.filter(|(_, pod)| is_stale(pod)).map(|(id, _)| *id));

@@ -20,7 +20,8 @@ impl Planner<'_> {
             return take(Step::Orphan(Part::StatefulSet), Reason::Resizing, message);
         }
         let (size, bytes) = (&record.volume_size, quantity::bytes(&record.volume_size)?);
-        let small = || self.claims().filter(|(_, it)| it.capacity_bytes.is_some_and(|it| it < bytes));
+        let small =
+            || self.claims().filter(|(_, it)| it.capacity_bytes.is_some_and(|it| it < bytes));
         if let Some((id, _)) = small().find(|(_, claim)| claim.requested_bytes < bytes) {
             let message = format!("Growing {} to {size}.", self.names.claim(id));
             return take(Step::GrowClaim(id), Reason::Resizing, message);

@@ -32,7 +32,8 @@ impl<'a> Health<'a> {
         let describe = |id| {
             let (status, message) = (self.observation.status(id), self.roster.why_not_serving(id));
             // The few entries that are always in flight would change the status at every pass.
-            let lag = self.roster.entry(id).and_then(|it| if it.keeps_up() { Some(0) } else { it.lag });
+            let lag =
+                self.roster.entry(id).and_then(|it| if it.keeps_up() { Some(0) } else { it.lag });
             MemberStatus {
                 name: self.observation.names().pod(id),
                 ready: message.is_none(),

@@ -13,8 +13,13 @@ use crate::observation::Observation;
 use crate::plan::Task;
 
 /// `refusal` is what was said against the task's step, if anything.
-pub fn report(observation: &Observation, task: Option<&Task>, refusal: Option<&str>) -> EnsembleStatus {
-    let (ensemble, names, health) = (&observation.ensemble, observation.names(), Health::of(observation));
+pub fn report(
+    observation: &Observation,
+    task: Option<&Task>,
+    refusal: Option<&str>,
+) -> EnsembleStatus {
+    let (ensemble, names, health) =
+        (&observation.ensemble, observation.names(), Health::of(observation));
     let earlier = ensemble.status.clone().unwrap_or_default();
     let was_ready = earlier.conditions.iter().any(|it| it.type_ == "Ready" && it.status == "True");
     let verdicts = [
@@ -26,7 +31,9 @@ pub fn report(observation: &Observation, task: Option<&Task>, refusal: Option<&s
     let last_recovery = observation.stored_record().and_then(|mut record| record.recoveries.pop());
     EnsembleStatus {
         observed_generation: ensemble.metadata.generation,
-        conditions: verdicts.map(|(kind, it)| it.into_condition(kind, ensemble, observation.now)).into(),
+        conditions: verdicts
+            .map(|(kind, it)| it.into_condition(kind, ensemble, observation.now))
+            .into(),
         replicas: members.len() as i32,
         selector: Some(Selector::from_iter(names.labels()).to_string()),
         ready_replicas: members.iter().filter(|member| member.ready).count() as i32,

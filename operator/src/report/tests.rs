@@ -1,10 +1,10 @@
 use super::*;
 use crate::fixtures::{CLUSTER_ID, Edit, running};
-use crate::plan::plan;
+use crate::plan::{Reason, Step, Task, plan};
 use crate::resources::Part;
 
 fn status_of(observation: &Observation) -> EnsembleStatus {
-    report(observation, &plan(observation), None, Timestamp::UNIX_EPOCH)
+    report(observation, plan(observation).as_ref(), None)
 }
 
 /// Such as "True QuorumServing: 3 of 3 members serve."
@@ -30,8 +30,9 @@ fn ready_means_that_a_quorum_serves() {
         ("clients cannot get there yet", "L w w", "False NoQuorum", "not in the Service"),
         ("the member's reason is passed on", "e - -", "False NoQuorum", "zk-0: it has no leader."),
         ("the absent one may have data", "e f -", "False NoQuorum", "0 of 3"),
-        ("two volumes are lost", "e f f", "False MajorityLost", "2 of 3 members do not have"),
-        ("all are lost", "f f f", "False MajorityLost", "-n prod delete configmap,pvc"),
+        ("two volumes are lost", "e f f", "False MajorityLost", "paddock.dev/recover=00"),
+        ("the survivor is down", "c f f", "False MajorityLost", "others to run. zk-0: its pod"),
+        ("all are lost", "f f f", "False MajorityLost", "-n prod delete configmap,secret,pvc"),
         ("other data does not count", "X X X", "False MajorityLost", CLUSTER_ID),
         ("the operator is cut off", "? ? ?", "Unknown Unreachable", "port 8080"),
     ];
@@ -49,7 +50,10 @@ fn nothing_is_ready_before_its_cluster_id_is_stored() {
 
 #[test]
 fn degraded_means_that_a_founded_ensemble_misses_a_member() {
-    check("all serve", &running("L F F"), "Degraded", "False AllServing", "3 of 3");
+    check("all serve", &running("L F F"), "Degraded", "False AllServing", "Every voter");
+    check("it grows", &running("L b s"), "Degraded", "False AllServing", "Every voter");
+    let full = running("L F F").with(|it| it.status_mut(1).alarms.push("its disk is full".into()));
+    check("an alarm is passed on", &full, "Degraded", "True Alarm", "zk-1: its disk is full.");
     check("one is alien", &running("L F X"), "Degraded", "True MembersDown", "zk-2: its volume");
     check("it is new", &running("f - -").unrecorded(), "Degraded", "False Founding", "not served");
 }
@@ -58,13 +62,17 @@ fn degraded_means_that_a_founded_ensemble_misses_a_member() {
 fn progressing_says_what_is_in_the_way() {
     let cases: [(Edit, &str, &str); 7] = [
         (|_| {}, "False UpToDate", "fully in effect"),
-        (|it| it.ensemble.spec.replicas = 5, "True ScalingUnsupported", "back to 3"),
-        (|it| it.ensemble.spec.storage.size = "1Ti".into(), "True ResizeUnsupported", "to 10Gi"),
-        (|it| it.delete(Part::ClientService), "True Applying", "being written"),
-        (|it| it.part(Part::ConfigMap).metadata.labels = None, "True NameTaken", "ConfigMap zk"),
-        (|it| drop(it.members.remove(&1)), "True AwaitingMembers", "zk-1: it has no pod"),
+        (|it| *it = running("L l b"), "True ScalingUp", "zk-2: it has no vote"),
         (
-            |it| it.status(1).pending_settings.push("skipACL differs.".into()),
+            |it| *it = running("L* c F*"),
+            "True Rolling",
+            "zk-1: its pod cannot start: no such image",
+        ),
+        (|it| it.delete(Part::ClientService), "True Applying", "Writing Service zk."),
+        (|it| it.part(Part::ConfigMap).metadata.labels = None, "True NameTaken", "ConfigMap zk"),
+        (|it| drop(it.pods.remove(&1)), "True AwaitingMembers", "zk-1: it has no pod"),
+        (
+            |it| it.status_mut(1).pending_settings.push("skipACL differs.".into()),
             "True SettingsPending",
             "skipACL differs.",
         ),
@@ -76,32 +84,36 @@ fn progressing_says_what_is_in_the_way() {
 
 #[test]
 fn a_refusal_is_passed_on() {
-    let step = Step::Apply(vec![Part::StatefulSet]);
-    let status = report(&running("L F F"), &step, Some("over quota"), Timestamp::UNIX_EPOCH);
-    assert_eq!(
-        condition(&status, "Progressing"),
-        "True ApplyRefused: The API server says: over quota"
-    );
-}
-
-#[test]
-fn advice_on_restarts_protects_the_quorum() {
     let cases = [
-        ("followers go first", "L* F* F*", "Delete pod zk-1 next."),
-        ("a sick one goes sooner", "L* F* e*", "Delete pod zk-2 next."),
-        ("a bad image halts it", "L* e F*", "Delete none"),
-        ("a missing pod halts it", "L* - F*", "Delete none"),
-        ("the leader goes last", "L* F F", "Delete pod zk-0 next."),
-        ("two members cannot spare one", "L* F*", "the ensemble stops"),
+        (Step::Apply(vec![Part::StatefulSet]), "True ApplyRefused: The API server says: no"),
+        (Step::GrowClaim(1), "`kubectl -n prod delete pvc data-zk-1 --wait=false`"),
+        (Step::Evict(1), "True Rolling: Trying. That is refused for now: no"),
     ];
-    for (promise, members, says) in cases {
-        check(promise, &running(members), "Progressing", "True RestartNeeded", says);
+    for (step, expected) in cases {
+        let task = Task { reason: Reason::Rolling, message: "Trying.".into(), step: Some(step) };
+        let found = condition(&report(&running("L F F"), Some(&task), Some("no")), "Progressing");
+        assert!(found.contains(expected), "{found}");
     }
 }
 
 #[test]
+fn ready_holds_while_new_voters_get_into_the_service() {
+    let grown = running("L w w").with(|it| it.ensemble.status = Some(status_of(&running("L"))));
+    check("it was ready", &grown, "Ready", "True QuorumServing", "1 of 3");
+}
+
+#[test]
+fn only_a_member_that_is_behind_shows_a_lag() {
+    let members = status_of(&running("L F b -")).members;
+    assert_eq!(
+        Vec::from_iter(members.iter().map(|it| it.lag)),
+        [Some(0), Some(0), Some(5000), None]
+    );
+}
+
+#[test]
 fn the_later_of_two_leaders_is_named() {
-    let observation = running("L L F").with(|it| it.status(0).zxid = 2 << 32);
+    let observation = running("L L F").with(|it| it.status_mut(0).term = 2);
     assert_eq!(status_of(&observation).leader.as_deref(), Some("zk-0"));
 }
 
@@ -110,7 +122,7 @@ fn a_transition_time_moves_only_with_its_status() {
     let earlier = status_of(&running("L F F"));
     let later = |members| {
         let observation = running(members).with(|it| it.ensemble.status = Some(earlier.clone()));
-        report(&observation, &Step::Done, None, Timestamp::MAX)
+        report(&observation.with(|it| it.now = Timestamp::MAX), None, None)
     };
     assert_eq!(later("L F F"), earlier);
     let moved = |it: &Condition| it.last_transition_time.0 == Timestamp::MAX;

@@ -25,10 +25,15 @@ pub fn build(blueprint: &Blueprint) -> Container {
         mount_path: path.into(),
         ..<_>::default()
     };
-    let mounts = [mount(DATA_VOLUME, DATA_DIR), mount(CONFIG_VOLUME, CONFIG_DIR), mount(TLS_VOLUME, TLS_DIR)];
+    let mounts = [
+        mount(DATA_VOLUME, DATA_DIR),
+        mount(CONFIG_VOLUME, CONFIG_DIR),
+        mount(TLS_VOLUME, TLS_DIR),
+    ];
     let zoo_cfg = format!("{CONFIG_DIR}/{}", config_map::FILE_NAME);
     // For `kubectl exec zk-0 -- paddock status`.
-    let config = EnvVar { name: "PADDOCK_CONFIG".into(), value: Some(zoo_cfg.clone()), value_from: None };
+    let config =
+        EnvVar { name: "PADDOCK_CONFIG".into(), value: Some(zoo_cfg.clone()), value_from: None };
     Container {
         name: CONTAINER.into(),
         image: Some(spec.image.as_deref().unwrap_or(blueprint.default_image).into()),

@@ -9,6 +9,8 @@ mod pod;
 mod services;
 mod stateful_set;
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Service};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
@@ -105,6 +107,10 @@ impl Blueprint<'_> {
         let digest = digest(&object);
         object.annotations_mut().insert(DIGEST_ANNOTATION.into(), digest);
         Some(object)
+    }
+
+    pub fn build_all(&self) -> BTreeMap<Part, DynamicObject> {
+        Part::ALL.into_iter().filter_map(|part| Some((part, self.build(part)?))).collect()
     }
 
     /// The [`REVISION_ANNOTATION`] of an up-to-date pod. Founding and scaling outdate no pod. A
