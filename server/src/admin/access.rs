@@ -1,6 +1,7 @@
 //! Who may make the admin API's calls: whoever can read the data directory, or has a member's key.
 
 use std::path::Path;
+use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode, header};
 use paddock_admin_api::TOKEN_FILE;
@@ -11,6 +12,8 @@ use super::routes::Refused;
 use crate::host::Host;
 use crate::tls::Channel;
 
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
 pub struct Token(String);
 
 impl Token {
@@ -19,11 +22,15 @@ impl Token {
         Self(format!("{:016x}{:016x}", host.random(), host.random()))
     }
 
-    /// A full disk must not stop the start.
-    pub fn publish(&self, host: &dyn Host, data_dir: &Path) {
-        let file = host.disk().create(&data_dir.join(TOKEN_FILE));
-        if let Err(error) = file.and_then(|file| file.write_at(0, self.0.as_bytes())) {
-            tracing::warn!(%error, "the admin API has no token until the next start");
+    /// It waits out a full disk, which must stop neither the start nor the probes.
+    pub async fn publish(&self, host: &dyn Host, data_dir: &Path) {
+        let write =
+            || host.disk().create(&data_dir.join(TOKEN_FILE))?.write_at(0, self.0.as_bytes());
+        if let Err(error) = write() {
+            tracing::warn!(%error, "the admin API has no token until this can be written");
+            while write().is_err() {
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
         }
     }
 }

@@ -19,8 +19,14 @@ const HANDSHAKE_TIME_MAX: Duration = Duration::from_secs(5);
 const IDLE_TIME_MAX: Duration = Duration::from_secs(30);
 const HEAD_BYTES_MAX: usize = 64 << 10;
 
-pub async fn serve(admin: Arc<Admin>, mut listener: Box<dyn Listener>) {
-    admin.token.publish(&*admin.host, &admin.config.data_dir);
+pub async fn serve(admin: Arc<Admin>, listener: Box<dyn Listener>) {
+    tokio::join!(
+        admin.token.publish(&*admin.host, &admin.config.data_dir),
+        accept(&admin, listener)
+    );
+}
+
+async fn accept(admin: &Arc<Admin>, mut listener: Box<dyn Listener>) {
     let router = routes::router(admin.clone());
     let mut connections = JoinSet::new();
     loop {

@@ -54,8 +54,14 @@ impl Quorum {
 
     async fn look_around(&self) -> Result<(), Fatal> {
         let local = &self.local;
-        let voters = self.latest_membership().voter_ids().map(|id| id.member).collect::<Vec<_>>();
-        let others = self.probe(local.config.ensemble.voters().chain(voters).collect()).await;
+        let (listed, membership) = (&local.config.ensemble, self.latest_membership());
+        let voters = listed.voters().chain(membership.voter_ids().map(|id| id.member)).collect();
+        let mut others = self.probe(BTreeSet::clone(&voters)).await;
+        // One that we know with no vote may have been promoted since, or be a recovery's survivor.
+        if local.seat.ensemble().is_some() && others.iter().all(|other| !other.is_serving) {
+            let all = listed.members.keys().chain(membership.nodes().map(|(id, _)| &id.member));
+            others.extend(self.probe(&all.copied().collect() - &voters).await);
+        }
         let leaders = others.iter().filter_map(|other| other.leader.clone());
         if let Some(KnownLeader { node, term, spec }) = leaders.max_by_key(|leader| leader.term)
             && node != local.seat.id

@@ -138,7 +138,8 @@ impl Seat {
             let ours = identity.cluster_id.or(self.pinned);
             if successions.iter().any(|it| Some(it.former) == ours) {
                 identity.cluster_id = successions.last().map(|last| last.successor);
-                (identity.successions, identity.condemned) = (successions, true);
+                identity.successions = successions;
+                (identity.condemned, identity.given_up) = (true, true);
             }
         };
         self.update(give_way).await.map(drop)

@@ -42,6 +42,9 @@ pub struct Identity {
     /// On a survivor: the membership to go on with, until that reaches the log.
     #[prost(bytes = "bytes", tag = 9)]
     pub recovery: Bytes,
+    /// It is condemned because its ensemble was given up in a recovery, and not for damage.
+    #[prost(bool, tag = 10)]
+    pub given_up: bool,
 }
 
 /// One ensemble was given up, and another began from a survivor's data.

@@ -101,6 +101,9 @@ impl Opener<'_> {
         };
         let former_ids = &self.config.ensemble.former_cluster_ids;
         if identity.cluster_id.is_some_and(|stored| former_ids.contains(&stored)) {
+            // Or a crash part-way would leave an identity whose log seems to be lost.
+            (identity.condemned, identity.given_up) = (true, true);
+            identity.write(&self.data).await?;
             return self.set_aside("given-up", Identity::default()).await;
         }
         self.check_against_settings(&identity)?;
@@ -117,8 +120,9 @@ impl Opener<'_> {
             }
         }
         // Keeping the cluster id means that it can join, but never found.
-        let Identity { cluster_id, successions, .. } = identity;
-        self.set_aside("damaged", Identity { cluster_id, successions, ..Identity::default() }).await
+        let Identity { cluster_id, successions, given_up, .. } = identity;
+        let why = if given_up { "given-up" } else { "damaged" };
+        self.set_aside(why, Identity { cluster_id, successions, ..Identity::default() }).await
     }
 
     /// `None` for directories that hold no data.
