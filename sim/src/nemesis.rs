@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use fastrand::Rng;
-use paddock_admin_api::{MemberRole, Role, Status};
+use paddock_admin_api::{Change, MemberRole, Role, Status};
 
+use crate::clients::Errand;
 use crate::trial::Trial;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
 pub enum Fault {
     Kill,
     KillEverywhere,
@@ -29,33 +30,15 @@ pub enum Fault {
     FailingDisk,
     FlippedBit,
     Wipe,
+    HandOff,
+    /// Of some voters, which are later promoted again.
+    Demotion,
+    /// Of some voters, which are later added and promoted again, with the disks that they had.
+    Removal,
+    RemovalAndWipe,
 }
 
 impl Fault {
-    pub const ALL: [Self; 18] = {
-        use Fault::*;
-        [
-            Kill,
-            KillEverywhere,
-            Terminate,
-            PowerLoss,
-            PowerLossEverywhere,
-            Pause,
-            Isolation,
-            OneWayCut,
-            FlappingLink,
-            ClientCutOff,
-            ConnectionResets,
-            ClockJump,
-            SlowDisk,
-            FullDisk,
-            FullDiskEverywhere,
-            FailingDisk,
-            FlippedBit,
-            Wipe,
-        ]
-    };
-
     fn on_each_machine(self) -> Option<Self> {
         match self {
             Self::KillEverywhere => Some(Self::Kill),
@@ -75,12 +58,14 @@ pub trait World {
     fn inflict(&mut self, fault: Fault, member: usize, rng: &mut Rng);
     /// Ends the fault, if it is of a kind that lasts.
     fn relieve(&mut self, fault: Fault, member: usize);
+    /// What the member's token file holds. Only faults that call the admin API need it.
+    fn admin_token(&self, member: usize) -> Option<String>;
 }
 
 /// Data is destroyed only once the last loss has had time to show in the statuses.
 const QUIET_MS_AFTER_LOSS: u64 = 6000;
 
-enum Change {
+enum Scheduled {
     Cut(IpAddr, IpAddr, bool),
     Relieve(Fault, usize),
 }
@@ -92,7 +77,7 @@ pub struct Nemesis {
     gap_ms_max: u64,
     next_fault_ms: u64,
     next_loss_ms: u64,
-    scheduled: Vec<(u64, Change)>,
+    scheduled: Vec<(u64, Scheduled)>,
     /// When each machine's supervisor will start a server that is down.
     start_at_ms: BTreeMap<usize, u64>,
     pub injected: BTreeMap<Fault, u64>,
@@ -121,8 +106,8 @@ impl Nemesis {
         for (_, change) in self.scheduled.extract_if(.., |(at_ms, _)| *at_ms <= now_ms || is_healed)
         {
             match change {
-                Change::Cut(from, to, is_cut) => world.set_cut(from, to, is_cut),
-                Change::Relieve(fault, victim) => world.relieve(fault, victim),
+                Scheduled::Cut(from, to, is_cut) => world.set_cut(from, to, is_cut),
+                Scheduled::Relieve(fault, victim) => world.relieve(fault, victim),
             }
         }
         for member in 0..self.trial.members.len() {
@@ -134,6 +119,7 @@ impl Nemesis {
                 world.start(member);
             }
         }
+        self.assist_administrator(now_ms, world);
         if now_ms >= self.next_fault_ms && !is_healed {
             self.next_fault_ms = now_ms + self.rng.u64(1..self.gap_ms_max);
             if let Some((fault, victim)) = self.choose(now_ms) {
@@ -142,6 +128,20 @@ impl Nemesis {
                 self.victims.insert((fault, victim));
                 self.inject(fault, victim, now_ms, world);
             }
+        }
+    }
+
+    fn assist_administrator(&mut self, now_ms: u64, world: &mut impl World) {
+        let mut desk = self.trial.desk.lock();
+        for member in std::mem::take(&mut desk.to_wipe) {
+            world.inflict(Fault::Wipe, member as usize, &mut self.rng);
+        }
+        if desk.is_busy() {
+            let token = |member| Some((member, world.admin_token(member)?));
+            desk.tokens = (0..self.trial.members.len()).filter_map(token).collect();
+        }
+        if desk.errand.as_ref().is_some_and(|it| !matches!(it.change, Change::HandOffTo { .. })) {
+            self.next_loss_ms = self.next_loss_ms.max(now_ms + QUIET_MS_AFTER_LOSS);
         }
     }
 
@@ -158,7 +158,16 @@ impl Nemesis {
             self.next_loss_ms =
                 if fault == Fault::Wipe { now_ms + QUIET_MS_AFTER_LOSS } else { u64::MAX };
         }
-        Some((fault, leader.unwrap_or_else(|| self.rng.usize(..members))))
+        let has_errand = self.trial.desk.lock().errand.is_some();
+        let is_possible = match fault {
+            Fault::HandOff => !has_errand,
+            // Fewer voters could not spare the one whose damage is yet to show.
+            Fault::Demotion | Fault::Removal | Fault::RemovalAndWipe => {
+                !has_errand && self.next_loss_ms != u64::MAX && listed_voters(statuses).len() > 1
+            }
+            _ => true,
+        };
+        is_possible.then(|| (fault, leader.unwrap_or_else(|| self.rng.usize(..members))))
     }
 
     fn inject(&mut self, fault: Fault, victim: usize, now_ms: u64, world: &mut impl World) {
@@ -186,13 +195,33 @@ impl Nemesis {
                 let until_ms = now_ms + self.rng.u64(3000..8000);
                 self.cut_off(client, &members, now_ms, until_ms);
             }
+            Fault::HandOff | Fault::Demotion | Fault::Removal | Fault::RemovalAndWipe => {
+                let change = match fault {
+                    Fault::HandOff => {
+                        Change::HandOffTo { id: self.rng.u64(..members.len() as u64) }
+                    }
+                    Fault::Demotion => Change::Demote { ids: self.leavers(victim as u64) },
+                    _ => Change::Remove { ids: self.leavers(victim as u64) },
+                };
+                let (wipes, until_ms) =
+                    (fault == Fault::RemovalAndWipe, until_ms.min(self.trial.faults_end_ms));
+                self.trial.desk.lock().errand = Some(Errand { change, wipes, until_ms });
+            }
             _ => self.inflict(fault, victim, until_ms, world),
         }
     }
 
+    /// From one voter to all but one, and `victim` among them if it is a voter.
+    fn leavers(&mut self, victim: u64) -> BTreeSet<u64> {
+        let mut voters = listed_voters(&self.trial.history.lock().statuses);
+        self.rng.shuffle(&mut voters);
+        voters.sort_by_key(|&voter| voter != victim);
+        voters[..self.rng.usize(1..voters.len())].iter().copied().collect()
+    }
+
     fn inflict(&mut self, fault: Fault, victim: usize, until_ms: u64, world: &mut impl World) {
         world.inflict(fault, victim, &mut self.rng);
-        self.scheduled.push((until_ms, Change::Relieve(fault, victim)));
+        self.scheduled.push((until_ms, Scheduled::Relieve(fault, victim)));
     }
 
     fn cut_off(&mut self, ip: IpAddr, others: &[IpAddr], from_ms: u64, until_ms: u64) {
@@ -204,8 +233,8 @@ impl Nemesis {
 
     fn cut(&mut self, from: IpAddr, to: IpAddr, from_ms: u64, until_ms: u64) {
         self.scheduled.extend([
-            (from_ms, Change::Cut(from, to, true)),
-            (until_ms, Change::Cut(from, to, false)),
+            (from_ms, Scheduled::Cut(from, to, true)),
+            (until_ms, Scheduled::Cut(from, to, false)),
         ]);
     }
 }
@@ -214,6 +243,10 @@ impl Nemesis {
 fn duration_ms(rng: &mut Rng) -> u64 {
     let limit_ms = [100, 1000, 3000, 9000][rng.usize(..4)];
     rng.u64(1..limit_ms)
+}
+
+fn listed_voters(statuses: &BTreeMap<u64, Status>) -> Vec<u64> {
+    statuses.values().map(|status| status.listed_voters.clone()).max().unwrap_or_default()
 }
 
 /// Losing a majority of disks takes a person to mend, so it is not tried.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::clients::{self, Access, Post, SESSION_TIMEOUT_MS, Worker};
+use crate::clients::{self, Access, Administrator, Desk, Post, SESSION_TIMEOUT_MS, Worker};
 use crate::history::History;
 use crate::nemesis::{Fault, Nemesis};
 
@@ -23,6 +23,7 @@ pub struct Trial {
     pub faults_end_ms: u64,
     pub allowance: Allowance,
     pub history: Arc<Mutex<History>>,
+    pub desk: Arc<Mutex<Desk>>,
 }
 
 /// What the ensemble is given time for.
@@ -37,7 +38,7 @@ pub struct Allowance {
 impl Trial {
     pub fn new(members: usize, faults_end_ms: u64, allowance: Allowance) -> Self {
         let members = (0..members).map(|index| address(1, index)).collect();
-        Self { members, faults_end_ms, allowance, history: Arc::default() }
+        Self { members, faults_end_ms, allowance, history: Arc::default(), desk: Arc::default() }
     }
 
     pub fn clients(&self) -> Vec<IpAddr> {
@@ -53,8 +54,12 @@ impl Trial {
             history: self.history.clone(),
         };
         let (auditor, members) = (post(address(3, 0)), 0..self.members.len());
-        let _monitors: JoinSet<_> =
+        let mut staff: JoinSet<_> =
             members.clone().map(|member| clients::monitor(auditor.clone(), member)).collect();
+        let (desk, faults_end_ms) = (self.desk.clone(), self.faults_end_ms);
+        staff.spawn(
+            Administrator { post: auditor.clone(), desk, faults_end_ms, rng: rng.fork() }.run(),
+        );
         let working = async {
             clients::set_up(&auditor).await;
             let worker = |(id, ip)| Worker::new(post(ip), id, rng.fork()).run();
@@ -62,7 +67,9 @@ impl Trial {
         };
         let recovering = async {
             sleep(Duration::from_millis(self.faults_end_ms + 1000)).await;
-            while self.history.lock().ready_members() < members.len() {
+            while self.history.lock().ready_members() < members.len()
+                || self.desk.lock().errand.is_some()
+            {
                 sleep(Duration::from_millis(100)).await;
             }
         };
@@ -89,6 +96,7 @@ impl Trial {
             events: history.events,
             lock_grants: history.lock_grants,
             expiries: history.expiries,
+            changes: self.desk.lock().changes,
             faults: nemesis.injected,
             fingerprint: history.fingerprint(),
         }
@@ -112,6 +120,7 @@ pub struct Tally {
     events: u64,
     lock_grants: u64,
     expiries: u64,
+    changes: u64,
     faults: BTreeMap<Fault, u64>,
     fingerprint: u64,
 }
@@ -123,6 +132,7 @@ impl Tally {
         self.events += other.events;
         self.lock_grants += other.lock_grants;
         self.expiries += other.expiries;
+        self.changes += other.changes;
         for (fault, count) in other.faults {
             *self.faults.entry(fault).or_default() += count;
         }
@@ -131,11 +141,11 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { replies, events, lock_grants, expiries, faults, .. } = self;
+        let Self { replies, events, lock_grants, expiries, changes, faults, .. } = self;
         writeln!(
             f,
             "{:.2} hours, {replies} replies, {events} events, {lock_grants} lock grants, \
-             {expiries} expired sessions",
+             {expiries} expired sessions, {changes} admin calls",
             self.duration_ms as f64 / 3_600_000.0,
         )?;
         write!(f, "{} faults: {faults:?}", faults.values().sum::<u64>())

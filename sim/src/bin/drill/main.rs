@@ -108,4 +108,8 @@ impl World for Real {
             self.members[member].signal(Signal::CONT);
         }
     }
+
+    fn admin_token(&self, member: usize) -> Option<String> {
+        self.members[member].admin_token()
+    }
 }

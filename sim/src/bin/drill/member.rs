@@ -6,6 +6,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
+use paddock_admin_api::TOKEN_FILE;
 use paddock_sim::clients::{ADMIN_PORT, CLIENT_PORT, PEER_PORT};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -71,6 +72,10 @@ impl Member {
     pub fn kill(&mut self) {
         self.signal(Signal::KILL);
         self.process.take().map(|mut process| process.wait());
+    }
+
+    pub fn admin_token(&self) -> Option<String> {
+        fs::read_to_string(self.home.join("data").join(TOKEN_FILE)).ok()
     }
 
     pub fn wipe(&mut self) {

@@ -7,9 +7,10 @@ use fastrand::Rng;
 use paddock_server::ServeError;
 use paddock_server::config::{Address, Config, MemberSpec};
 use paddock_server::state::FirstValues;
-use paddock_sim::clients::{ADMIN_PORT, CLIENT_PORT, PEER_PORT};
+use paddock_sim::clients::{ADMIN_PORT, CLIENT_PORT, ELECTION_PORT, PEER_PORT};
 use paddock_sim::nemesis::{Fault, Nemesis};
 use paddock_sim::trial::{Allowance, Tally, Trial};
+use strum::VariantArray;
 
 use crate::world::{Endpoint, Machine, Network, Process, Simulated};
 
@@ -49,8 +50,9 @@ pub fn run(seed: u64) -> Tally {
         Simulated { machines: (0..members).map(machine).collect(), network: network.clone() };
 
     // Each run draws only some kinds, so that rare ones meet often.
-    let kinds = rng.usize(2..=Fault::ALL.len());
-    let (repertoire, gap_ms_max) = (rng.choose_multiple(Fault::ALL, kinds), rng.u64(300..3000));
+    let kinds = rng.usize(2..=Fault::VARIANTS.len());
+    let (repertoire, gap_ms_max) =
+        (rng.choose_multiple(Fault::VARIANTS.iter().copied(), kinds), rng.u64(300..3000));
     let mut nemesis = Nemesis::new(trial.clone(), repertoire, gap_ms_max, rng.fork());
     let clients = Process::new(rng.u64(..), 0);
     let access = move |ip| Arc::new(Endpoint { network: network.clone(), ip }) as _;
@@ -89,7 +91,7 @@ fn has_good_cause(member: usize, error: &ServeError, nemesis: &Nemesis) -> bool 
 fn member_config(id: usize, members: &[IpAddr], voters: usize) -> Config {
     let spec = |(index, ip): (usize, &IpAddr)| {
         let (peer, observer) = (Address::new(ip.to_string(), PEER_PORT), index >= voters);
-        (index as u64, MemberSpec { peer, election_port: 3888, observer, client: None })
+        (index as u64, MemberSpec { peer, election_port: ELECTION_PORT, observer, client: None })
     };
     let (mut config, host) = (Config::default(), members[id].to_string());
     config.my_id = id as u64;

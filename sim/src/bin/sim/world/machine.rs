@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use fastrand::Rng;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use paddock_admin_api::TOKEN_FILE;
 use paddock_server::ServeError;
 use paddock_server::config::{Address, Config};
 use paddock_server::host::{self, Host, Listener, Socket, Thread};
@@ -104,6 +105,13 @@ impl Machine {
     pub fn replace_disk(&mut self) {
         self.kill();
         self.disk = Disk::new(self.rng.fork(), self.sync_ms_max);
+    }
+
+    pub fn admin_token(&self) -> Option<String> {
+        let file = self.disk.mount().open(&self.config.data_dir.join(TOKEN_FILE)).ok()?;
+        let mut token = vec![0; file.size().ok()? as usize];
+        file.read_at(0, &mut token).ok()?;
+        String::from_utf8(token).ok()
     }
 
     pub fn set_clock_error(&self, ms: i64) {

@@ -66,4 +66,8 @@ impl World for Simulated {
             _ => {}
         }
     }
+
+    fn admin_token(&self, member: usize) -> Option<String> {
+        self.machines[member].admin_token()
+    }
 }
