@@ -3,11 +3,14 @@
 //! They have to pass on a busy machine. So they wait for conditions and never assert speed, and
 //! they allow for an election at any moment.
 
+mod admin_api;
 mod bad_input;
 mod durability;
 mod formation;
 mod health;
 mod limits;
+mod lost_majority;
+mod membership;
 mod ordering;
 mod recovery;
 mod refusals;
@@ -16,3 +19,4 @@ mod sessions;
 mod shutdown;
 mod snapshots;
 mod support;
+mod tls;

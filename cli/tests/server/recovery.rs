@@ -101,6 +101,33 @@ async fn a_member_with_a_flipped_bit_sets_its_log_aside_and_is_refilled() {
 }
 
 #[tokio::test]
+async fn a_damaged_or_missing_identity_heals_only_where_the_cluster_id_is_set() {
+    let mut ensemble = Ensemble::running(3).await;
+    ensemble[1].create("/before").await;
+    let cluster_id = ensemble[1].status().await.cluster_id.unwrap();
+
+    for (id, is_missing, cause) in [(1, false, "identity is damaged"), (2, true, "file is missing")]
+    {
+        let member = &mut ensemble[id];
+        member.kill().await;
+        let file = member.store().join("identity");
+        let mut bytes = fs::read(&file).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 1;
+        if is_missing { fs::remove_file(file) } else { fs::write(file, bytes) }.unwrap();
+
+        assert_contains(&member.refusal().await, cause);
+        assert_eq!(member.files("damaged-").len(), 0);
+        member.set("paddock.clusterId", &cluster_id);
+        member.start();
+
+        assert!(member.has("/before").await);
+        assert_eq!(member.files("damaged-").len(), 1);
+        ensemble.converge().await;
+    }
+}
+
+#[tokio::test]
 async fn a_member_whose_state_differs_is_outvoted_and_refilled() {
     let mut ensemble = Ensemble::running(3).await;
     let (file, offset) = kill_and_flip_a_bit(&mut ensemble[2]).await;

@@ -7,6 +7,8 @@ use super::*;
 const STANDALONE: &str = "dataDir=/data\nclientPort=2181\n";
 const THREE: &str = "dataDir=/data\nclientPort=2181
 server.1=a:2888:3888\nserver.2=b:2888:3888\nserver.3=c:2888:3888\n";
+const TLS: &str = "admin.portUnification=true
+ssl.quorum.keyStore.location=/keys\nssl.quorum.trustStore.location=/trust\n";
 
 /// Parses `zoo.cfg` on a disk that holds only `files`.
 fn parse_files(files: &[(&str, &[u8])], my_id: Option<u64>) -> Result<Loaded, String> {
@@ -133,6 +135,9 @@ fn each_key_changes_its_setting_and_no_other() {
         ("zookeeper.extendedTypesEnabled=true", |c| c.policy.ttl_nodes = true),
         ("quorumListenOnAllIPs=true", |c| c.ensemble.listen_on_all_addresses = true),
         ("paddock.clusterId=00ff", |c| c.ensemble.cluster_id = Some(255)),
+        ("paddock.clusterId=3\npaddock.formerClusterIds=1, 0a,", |c| {
+            (c.ensemble.cluster_id, c.ensemble.former_cluster_ids) = (Some(3), vec![1, 10]);
+        }),
         ("paddock.foundWithMajority=true", |c| c.ensemble.found_with_majority = true),
         ("paddock.checkPeerAddresses=false", |c| c.ensemble.check_peer_addresses = false),
         ("paddock.clientThreads=4", |c| c.clients.threads = Some(4)),
@@ -142,6 +147,60 @@ fn each_key_changes_its_setting_and_no_other() {
         let mut expected = quiet(THREE);
         change(&mut expected);
         assert_eq!(quiet(&format!("{THREE}{line}")), expected, "{line}");
+    }
+}
+
+#[test]
+fn each_tls_key_changes_its_setting_and_no_other() {
+    type Change = fn(&mut TlsConfig);
+    let cases: &[(&str, Change)] = &[
+        ("", |_| ()),
+        ("portUnification=true", |c| c.peers = PeerTls::Accepted),
+        ("portUnification=true\nsslQuorum=true", |c| c.peers = PeerTls::Preferred),
+        ("sslQuorum=true", |c| c.peers = PeerTls::Required),
+        ("admin.forceHttps=true", |c| c.admin_needs_tls = true),
+        ("admin.needClientAuth=true", |c| {
+            (c.admin_needs_tls, c.admin_needs_certificate) = (true, true)
+        }),
+        ("ssl.quorum.keyStore.type=pem", |_| ()),
+        ("ssl.quorum.enabledProtocols=TLSv1.3,TLSv1.2", |_| ()),
+        ("ssl.quorum.keyStore.password=pw", |c| c.key_password = "pw".into()),
+        ("ssl.quorum.keyStore.passwordPath=/data/myid", |c| c.key_password = "1".into()),
+        ("ssl.quorum.hostnameVerification=false", |c| c.checks_server_names = false),
+        ("ssl.quorum.clientHostnameVerification=false", |c| c.checks_client_names = false),
+    ];
+    for (line, change) in cases {
+        let mut expected = TlsConfig {
+            key_store: "/keys".into(),
+            key_password: String::new(),
+            trust_store: "/trust".into(),
+            checks_server_names: true,
+            checks_client_names: true,
+            peers: PeerTls::Off,
+            admin_needs_tls: false,
+            admin_needs_certificate: false,
+        };
+        change(&mut expected);
+        assert_eq!(quiet(&format!("{THREE}{TLS}{line}")).tls, Some(expected), "{line}");
+    }
+}
+
+#[test]
+fn tls_that_cannot_be_given_as_asked_stops_the_start() {
+    let cases = [
+        ("ssl.quorum.keyStore.type=JKS", "reads only PEM"),
+        ("ssl.quorum.trustStore.type=PKCS12", "reads only PEM"),
+        ("ssl.quorum.keyStore.passwordPath=/gone", "not found"),
+        ("ssl.quorum.crl=true", "revocation checks"),
+        ("ssl.quorum.ocsp=true", "revocation checks"),
+        ("ssl.quorum.ciphersuites=TLS_AES_256_GCM_SHA384", "choosing cipher suites"),
+        ("ssl.quorum.enabledProtocols=TLSv1.3", "choosing TLS versions"),
+    ];
+    for (line, expected) in cases {
+        let result = parse(format!("{THREE}{TLS}{line}"));
+        assert_refused(result.clone(), &format!("zoo.cfg:9: {}", line.split('=').next().unwrap()));
+        assert_refused(result, expected);
+        assert_eq!(quiet(&format!("{THREE}{line}")), quiet(THREE), "with TLS off: {line}");
     }
 }
 
@@ -221,6 +280,11 @@ fn a_bad_line_is_named_with_its_fix() {
         (r"dataLogDir=C:\users\zk", r"zoo.cfg:6: \u needs four hex digits"),
         ("maxSessionTimeout=5000", "(6000 ms) is above maxSessionTimeout (5000 ms)"),
         ("paddock.clusterId=xyz", "hex digits"),
+        ("paddock.formerClusterIds=1,xyz", "hex digits"),
+        ("paddock.formerClusterIds=1", "needs their successor as paddock.clusterId"),
+        ("paddock.formerClusterIds=1\npaddock.clusterId=1", "needs their successor"),
+        ("sslQuorum=true", "ssl.quorum.keyStore.location is not set"),
+        ("admin.forceHttps=true\nssl.quorum.keyStore.location=/k", "trustStore.location is not"),
         ("admin.serverPort=2181", "the client port and admin.serverPort are both 2181"),
         ("clientPort=2888", "the client port and the peer port are both 2888"),
         ("server.x=d:1:2", "expected a member's id"),

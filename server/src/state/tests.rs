@@ -160,6 +160,31 @@ fn expiry_removes_a_sessions_ephemerals_under_one_zxid() {
 }
 
 #[test]
+fn a_recovery_ends_every_session_and_leaps_past_the_zxids_that_may_be_lost() {
+    const START_OF_2020_MS: i64 = 1_577_836_800_000;
+    let cases = [
+        ("the epoch comes from the clock", 3, START_OF_2020_MS + 5_000_000, 5000),
+        ("a clock that is behind still raises it", 7000, START_OF_2020_MS + 5_000_000, 7001),
+        ("so does one before 2020", 3, -1, 4),
+        ("one far ahead leaves zxids positive, with room", 3, i64::MAX, 0x3fff_ffff),
+    ];
+    for (promise, epoch, time_ms, expected_epoch) in cases {
+        let mut member = Member::new(0);
+        member.write(multi([create("/kept", 0, b""), create("/kept/first", 1, b"")]));
+        member.open_session();
+        member.write(create("/second", 1, b""));
+        (member.state.zxid, member.time_ms) = (Zxid(epoch << 32 | 9), time_ms);
+
+        assert_eq!(member.apply(Operation::Recover), Outcome::Done);
+
+        assert_eq!(member.state.zxid().0 >> 32, expected_epoch, "{promise}");
+        assert_eq!((member.state.sessions().len(), member.state.totals().ephemerals), (0, 0));
+        assert!(member.state.tree.find(b"/kept").is_some());
+        assert_eq!(member.send(&create("/late", 0, b"")), Outcome::Superseded);
+    }
+}
+
+#[test]
 fn containers_and_ttl_nodes_are_reaped_only_while_they_are_due() {
     let mut member = Member::new(0);
     for (path, flags) in [("/unused", 4), ("/used", 4), ("/used/child", 0), ("/ttl", 5)] {

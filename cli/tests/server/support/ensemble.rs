@@ -37,18 +37,52 @@ impl Ensemble {
 
     /// The observers have the highest ids.
     pub async fn with_observers(voters: u64, observers: u64) -> Self {
-        let turn = TURNS.acquire().await.unwrap();
-        let (directory, mut ports) = (TempDir::new().unwrap(), Ports::claim());
-        let members = (1..=voters + observers)
-            .map(|id| Member::new(id, directory.path().join(id.to_string()), &mut ports))
-            .collect();
-        let ensemble = Self { members, _directory: directory, _ports: ports, _turn: turn };
-        for Member { id, peer_address, election_port, .. } in &ensemble.members {
-            let role = if *id <= voters { "participant" } else { "observer" };
+        let ensemble = Self::unlisted(voters + observers).await;
+        for member in &ensemble.members {
+            let role = if member.id <= voters { "participant" } else { "observer" };
             ensemble
-                .set(&format!("server.{id}"), &format!("{peer_address}:{election_port}:{role}"));
+                .set(&format!("server.{}", member.id), &format!("{}:{role}", member.server_line()));
         }
         ensemble
+    }
+
+    /// Voters that are all ready, and spares that are not started. Only the spares' zoo.cfg lists
+    /// the spares.
+    pub async fn with_spares(voters: u64, spares: u64) -> Self {
+        let mut ensemble = Self::unlisted(voters + spares).await;
+        ensemble.set("standaloneEnabled", "false");
+        for member in &ensemble.members {
+            for listed in ensemble.members.iter().filter(|it| it.id <= voters || member.id > voters)
+            {
+                member.set(&format!("server.{}", listed.id), listed.server_line());
+            }
+        }
+        (1..=voters).for_each(|id| ensemble[id].start());
+        for member in ensemble.started() {
+            member.ready().await;
+        }
+        ensemble
+    }
+
+    async fn unlisted(count: u64) -> Self {
+        let turn = TURNS.acquire().await.unwrap();
+        let (directory, mut ports) = (TempDir::new().unwrap(), Ports::claim());
+        let members = (1..=count)
+            .map(|id| Member::new(id, directory.path().join(id.to_string()), &mut ports))
+            .collect();
+        Self { members, _directory: directory, _ports: ports, _turn: turn }
+    }
+
+    /// Adds, starts and promotes members, with the command run `through` one.
+    pub async fn take_in(&mut self, newcomers: &[u64], through: u64) {
+        for &id in newcomers {
+            self[through].adds(&self[id]).await;
+            if !self[id].is_started() {
+                self[id].start();
+            }
+        }
+        let ids: Vec<_> = newcomers.iter().map(u64::to_string).collect();
+        self[through].does(&format!("member promote {}", ids.join(" "))).await;
     }
 
     /// Adds a line to every member's zoo.cfg.

@@ -42,17 +42,21 @@ pub struct Outcome {
 impl Load {
     /// Connects to each started member, and returns once writes flow through all.
     pub async fn start(ensemble: &Ensemble) -> Self {
-        let mut writers = Vec::new();
+        let mut load = Self(Vec::new());
         for member in ensemble.started() {
-            let mut connection = member.connection().await;
-            connection.call(Request::create(&parent(member.id), CreateMode::Persistent)).await;
-            let progress = Arc::<Progress>::default();
-            let task = tokio::spawn(write(connection, member.id, progress.clone()));
-            writers.push(Writer { progress, task });
+            load.join(member).await;
         }
-        let load = Self(writers);
-        load.advance().await;
         load
+    }
+
+    /// The same for one more member.
+    pub async fn join(&mut self, member: &Member) {
+        let mut connection = member.connection().await;
+        connection.call(Request::create(&parent(member.id), CreateMode::Persistent)).await;
+        let progress = Arc::<Progress>::default();
+        let task = tokio::spawn(write(connection, member.id, progress.clone()));
+        self.0.push(Writer { progress, task });
+        self.advance().await;
     }
 
     /// Writes on for a little where it still can, and then awaits what is in flight.

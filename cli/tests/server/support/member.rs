@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 
-use paddock_admin_api::Status;
+use paddock_admin_api::{MemberRole, Status};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -59,6 +59,11 @@ impl Member {
     pub fn set(&self, key: &str, value: impl std::fmt::Display) {
         let mut file = File::options().create(true).append(true).open(self.zoo_cfg()).unwrap();
         writeln!(file, "{key}={value}").unwrap();
+    }
+
+    /// The value of its `server.N` line.
+    pub fn server_line(&self) -> String {
+        format!("{}:{}", self.peer_address, self.election_port)
     }
 
     pub fn zoo_cfg(&self) -> PathBuf {
@@ -202,6 +207,12 @@ impl Member {
         .await
     }
 
+    /// As it knows them.
+    pub async fn voters(&self) -> Vec<u64> {
+        let members = self.status().await.members.into_iter();
+        members.filter(|member| member.role == MemberRole::Voter).map(|member| member.id).collect()
+    }
+
     pub async fn ready(&self) {
         until(&format!("member {} to be ready", self.id), async || self.status().await.ready).await;
     }
@@ -257,7 +268,11 @@ impl Member {
 
     /// The status code and the body.
     pub async fn http_get(&self, path: &str) -> (u16, String) {
-        let response = exchange(self.admin_address, &format!("GET {path} HTTP/1.0\r\n\r\n")).await;
+        self.http(&format!("GET {path} HTTP/1.0\r\n\r\n")).await
+    }
+
+    pub async fn http(&self, request: &str) -> (u16, String) {
+        let response = exchange(self.admin_address, request).await;
         let (head, body) = response.split_once("\r\n\r\n").unwrap();
         (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
     }

@@ -1,5 +1,7 @@
 //! Processes, clients and patience.
 
+pub mod certificates;
+mod command;
 mod ensemble;
 mod load;
 mod member;
@@ -12,6 +14,7 @@ use std::path::Path;
 
 use zookeeper_client::{Acls, CreateMode, CreateOptions};
 
+pub use self::command::{Run, paddock};
 pub use self::ensemble::Ensemble;
 pub use self::load::{Load, Outcome};
 pub use self::member::Member;
