@@ -19,6 +19,7 @@ def test_the_leader_and_then_pod_0_lose_their_volumes_and_return_with_all_the_da
             zk.lose_volumes(pod)
             zk.wait_until_whole()
             assert zk.volume(pod) != volume
+    assert load.longest_wait <= UNNOTICED_SECONDS
 
 
 @pytest.mark.thorough

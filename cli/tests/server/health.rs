@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{EPHEMERAL, Ensemble, Member, assert_contains};
+use crate::support::{EPHEMERAL, Ensemble, Load, Member, assert_contains, for_a_while};
 
 #[tokio::test]
 async fn only_srvr_is_answered_by_default() {
@@ -80,6 +80,23 @@ async fn json_logs_are_one_object_a_line() {
     assert_eq!(record_of("forceSync")["level"], "WARN");
     assert_eq!(record_of("serving clients")["address"], server.client_address.to_string());
     assert_eq!(record_of("stopped")["level"], "INFO");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn asking_for_the_status_never_holds_up_consensus() {
+    let ensemble = Ensemble::running(1).await;
+    let load = Load::start(&ensemble).await;
+
+    for_a_while(async || {
+        for _ in 0..200 {
+            assert_eq!(ensemble[1].http_get("/readyz").await.0, 200);
+        }
+    })
+    .await;
+
+    for outcome in load.finish().await {
+        assert_eq!(outcome.verify(&ensemble[1]).await, outcome.acknowledged);
+    }
 }
 
 async fn assert_not_whitelisted(member: &Member, word: &str) {

@@ -268,7 +268,7 @@ impl Quorum {
                 }
             }
             if changes.changed().await.is_err() {
-                let state = self.raft.metrics().borrow_watched().running_state.clone();
+                let state = self.read_metrics(|metrics| metrics.running_state.clone());
                 return Err(state.err().unwrap_or(openraft::errors::Fatal::Stopped).into());
             }
         }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use openraft::LogIdOptionExt;
 use openraft::async_runtime::WatchReceiver;
+use openraft::{LogIdOptionExt, RaftMetrics};
 use paddock_admin_api::{EntryId, Member, MemberRole, Role, Status};
 
-use super::raft::{Membership, NodeId, StoredMembership};
+use super::raft::{Membership, NodeId, StoredMembership, Types};
 use super::{Leader, Quorum};
 
 impl Quorum {
@@ -43,7 +43,7 @@ impl Quorum {
             ready: reason.is_none(),
             reason,
             leader: self.known_leader().map(|leader| leader.id.member),
-            term: self.raft.metrics().borrow_watched().current_term,
+            term: self.read_metrics(|metrics| metrics.current_term),
             last_entry: self.log.last().map(|last| EntryId { term: last.term, index: last.index }),
             zxid,
             digest: format!("{digest:016x}"),
@@ -125,11 +125,8 @@ impl Quorum {
     }
 
     fn own_role(&self) -> Option<MemberRole> {
-        let metrics = self.raft.metrics();
-        role_in(
-            metrics.borrow_watched().committed_membership_config.membership(),
-            self.local.seat.id,
-        )
+        let me = self.local.seat.id;
+        self.read_metrics(|metrics| role_in(metrics.committed_membership_config.membership(), me))
     }
 
     pub(super) fn has_a_serving_role(&self) -> bool {
@@ -149,17 +146,22 @@ impl Quorum {
     }
 
     pub(super) fn committed_membership(&self) -> Membership {
-        self.raft.metrics().borrow_watched().committed_membership_config.membership().clone()
+        self.read_metrics(|metrics| metrics.committed_membership_config.membership().clone())
     }
 
     /// Committed or not.
     pub(super) fn latest_membership(&self) -> Arc<StoredMembership> {
-        self.raft.metrics().borrow_watched().membership_config.clone()
+        self.read_metrics(|metrics| metrics.membership_config.clone())
+    }
+
+    /// The only way to them. A thread that took their lock twice would deadlock with the core.
+    pub(super) fn read_metrics<T>(&self, read: impl FnOnce(&RaftMetrics<Types>) -> T) -> T {
+        read(&self.raft.metrics().borrow_watched())
     }
 
     /// On the leader: how many entries each node lacks, if it has answered lately.
     pub(super) fn lags(&self) -> BTreeMap<NodeId, u64> {
-        let metrics = self.raft.metrics().borrow_watched().clone();
+        let metrics = self.read_metrics(Clone::clone);
         let entries = metrics.last_log_index.map_or(0, |last| last + 1);
         let has_answered = |id: &NodeId| {
             let answered = metrics.heartbeat.as_ref().and_then(|times| *times.get(id)?);
