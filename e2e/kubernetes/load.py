@@ -51,6 +51,7 @@ class Load:
         with self._refereed():
             yield
         assert not self.fouls, f"fouls: {sorted(self.fouls)}"
+        assert "Liveness probe failed" not in self.zk.namespace.kubectl("events"), "a member hung"
 
     @contextmanager
     def running_through_a_recovery(self) -> Iterator[None]:
