@@ -20,6 +20,8 @@ use crate::wire::Malformed;
 const PATIENCE: Duration = Duration::from_secs(3);
 /// Outlasts the departure of a member's clients.
 const CALL_TIME_MAX: Duration = Duration::from_secs(20);
+/// Each costs an election, and an heir with a slow disk may lose every one.
+const HAND_OFFS_MAX: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(25);
 
 #[derive(Debug)]
@@ -35,6 +37,8 @@ pub enum CallError {
 pub enum Progress {
     Done(Box<Status>),
     UnderWay(String),
+    /// It has tried to make this member the leader.
+    HandedOff(u64),
     /// Something is in the way that may soon pass.
     Blocked(String),
     Refused(String),
@@ -60,6 +64,7 @@ impl Quorum {
 
     async fn see_through(&self, change: Option<Change>) -> Result<Status, CallError> {
         let (started, mut last_progress) = (Instant::now(), Instant::now());
+        let mut hand_offs = 0;
         loop {
             let error = match self.ask_leader(change.as_ref()).await {
                 Ok(Progress::Done(status)) => return Ok(*status),
@@ -69,12 +74,21 @@ impl Quorum {
                     last_progress = Instant::now();
                     CallError::Unavailable(format!("{what}; call again to go on"))
                 }
+                Ok(Progress::HandedOff(heir)) => {
+                    (last_progress, hand_offs) = (Instant::now(), hand_offs + 1);
+                    CallError::Unavailable(format!(
+                        "member {heir} has not kept the lead; call again to go on"
+                    ))
+                }
                 Err(error) => CallError::Unavailable(format!("no leader answers: {error}")),
             };
-            if last_progress.elapsed() > PATIENCE || started.elapsed() > CALL_TIME_MAX {
+            // Before the check, so that a process that was frozen does not take up an old call.
+            sleep(RETRY_PAUSE).await;
+            let is_overdue =
+                last_progress.elapsed() > PATIENCE || started.elapsed() > CALL_TIME_MAX;
+            if is_overdue || hand_offs == HAND_OFFS_MAX {
                 return Err(error);
             }
-            sleep(RETRY_PAUSE).await;
         }
     }
 

@@ -68,7 +68,7 @@ impl Quorum {
             }
             Ruling::HandOffTo(heir) => {
                 self.hand_off_to(heir, term).await;
-                Progress::UnderWay(format!("member {} has not taken over", heir.member))
+                Progress::HandedOff(heir.member)
             }
             Ruling::AwaitClientsOf(member) => {
                 Progress::UnderWay(format!("member {member} is seeing its clients off"))
