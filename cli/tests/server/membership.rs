@@ -43,8 +43,7 @@ async fn a_leader_removes_itself_and_sees_its_clients_off() {
     let leader = ensemble.find(Role::Leader).await;
     let stayer = &ensemble[leader % 3 + 1];
 
-    // It cannot be sure to hear the end of its own removal.
-    ensemble[leader].tries(&format!("member remove {leader}")).await;
+    ensemble[leader].does(&format!("member remove {leader}")).await;
     ensemble[leader].unready_because("not a member").await;
 
     for outcome in load.finish().await {
