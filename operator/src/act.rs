@@ -42,10 +42,16 @@ impl From<kube::Error> for Failure {
             kube::Error::Api(status) if status.is_conflict() || status.is_not_found() => {
                 Self::Overtaken
             }
-            kube::Error::Api(status) => Self::Refused(status.message),
+            kube::Error::Api(status) if !is_overload(&status) => Self::Refused(status.message),
             other => Self::Kubernetes(other),
         }
     }
+}
+
+/// A disruption budget says no with the same code, but gives a cause.
+fn is_overload(status: &kube::core::Status) -> bool {
+    let has_cause = status.details.as_ref().is_some_and(|details| !details.causes.is_empty());
+    matches!(status.code, 429 | 503 | 504) && !has_cause
 }
 
 pub async fn perform(

@@ -12,6 +12,7 @@ use paddock_admin_api::{EntryId, Member, MemberRole, Role, Status};
 use crate::api::{Ensemble, EnsembleSpec};
 use crate::certificates::{Certificates, Renewal, SecretKind, Secrets};
 use crate::observation::{Claim, Observation, Phase, Pod};
+use crate::plan::{Task, plan};
 use crate::record::Record;
 use crate::resources::{Blueprint, Part, REVISION_ANNOTATION};
 
@@ -31,6 +32,7 @@ pub type Edit = fn(&mut Observation);
 /// | `e` | is electing | `b` | is a learner that is behind |
 /// | `?` | has a ready pod, but does not answer | `s` | has not been added |
 /// | `c` | has a container that does not start | `-` | has no pod |
+/// | `n` | runs, and has never served | | |
 ///
 /// A star after the word marks an outdated pod, and `!` a claim that is being deleted.
 pub fn running(members: &str) -> Observation {
@@ -53,7 +55,10 @@ pub fn running(members: &str) -> Observation {
             kind => (RUNNING, Ok(status(kind, follower.clone()))),
         };
         let unready_since = (!"LFX?".contains(&word[..1])).then_some(observation.now);
-        observation.pods.insert(id, Pod { metadata: at(revision), phase, unready_since, status });
+        let has_served = "LFX?we".contains(&word[..1]);
+        observation
+            .pods
+            .insert(id, Pod { metadata: at(revision), phase, unready_since, has_served, status });
     }
     observation
 }
@@ -129,7 +134,7 @@ fn status(kind: &str, follower: Status) -> Status {
     match kind {
         "L" => Status { role: Role::Leader, ..follower },
         "F" | "w" => follower,
-        "e" => unready(Role::Electing, "it has no leader"),
+        "e" | "n" => unready(Role::Electing, "it has no leader"),
         "l" | "b" => unready(Role::Learner, "it has no vote"),
         "f" | "s" => {
             Status { tls: follower.tls, listed_voters: follower.listed_voters, ..<_>::default() }
@@ -164,6 +169,11 @@ impl Observation {
 
     pub fn status_mut(&mut self, id: u8) -> &mut Status {
         self.pods.get_mut(&id).unwrap().status.as_mut().unwrap()
+    }
+
+    /// The task that a pass would advance, or else wait on.
+    pub fn next_task(&self) -> Option<Task> {
+        plan(self).into_iter().min_by_key(|task| task.step.is_none())
     }
 
     /// Writes the parts as the operator now wants them.

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use kube::api::{DynamicObject, ObjectMeta};
 use paddock_admin_api::Status;
@@ -10,6 +10,8 @@ use crate::certificates::Secrets;
 use crate::record::Record;
 use crate::resources::{Blueprint, Names, Part};
 use crate::roster::Roster;
+
+const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 
 /// Everything that one pass knows about one Ensemble.
 #[derive(Clone)]
@@ -33,6 +35,8 @@ pub struct Pod {
     pub phase: Phase,
     /// Since when Kubernetes has sent it no clients. `None` while it does.
     pub unready_since: Option<Timestamp>,
+    /// Whether its container has been ready at any time, which shows that its spec can work.
+    pub has_served: bool,
     /// What the server says of itself, or why it says nothing.
     pub status: Result<Status, String>,
 }
@@ -108,6 +112,11 @@ impl Observation {
 impl Pod {
     pub fn is_in_service(&self) -> bool {
         self.unready_since.is_none()
+    }
+
+    /// Whether it has been unready for so long that it is not about to come back by itself.
+    pub fn is_long_down(&self, now: Timestamp) -> bool {
+        self.unready_since.is_some_and(|since| since + PATIENCE < now)
     }
 
     pub fn is_running(&self) -> bool {

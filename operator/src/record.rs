@@ -5,7 +5,6 @@ use paddock_admin_api::{Recovery, Role};
 
 use crate::api::{EnsembleSpec, REPLICAS_MAX};
 use crate::observation::{Observation, Pod};
-use crate::quantity;
 use crate::resources::Part;
 use crate::roster::Roster;
 
@@ -58,14 +57,10 @@ impl Record {
         record.replicas = record.pods_needed(observation, &roster);
         record.survivor = record.choose_survivor(observation, &roster);
         // A claim template cannot be changed, so only a new StatefulSet gets a new size.
-        if observation.own(Part::StatefulSet).is_none() && record.is_outgrown_by(spec) {
+        if observation.own(Part::StatefulSet).is_none() {
             record.volume_size.clone_from(&spec.storage.size);
         }
         record
-    }
-
-    pub fn is_outgrown_by(&self, spec: &EnsembleSpec) -> bool {
-        quantity::bytes(&spec.storage.size) > quantity::bytes(&self.volume_size)
     }
 
     fn follow_cluster_id(&mut self, observation: &Observation) {
@@ -84,21 +79,19 @@ impl Record {
     }
 
     fn pods_needed(&self, observation: &Observation, roster: &Roster) -> u8 {
-        let may_follow_spec = match self.cluster_id {
+        let may_shrink = match self.cluster_id {
             Some(_) => roster.settled_leader().is_some(),
             None => !observation.pods.values().any(Pod::is_in_service),
         };
-        let wanted =
-            if may_follow_spec { observation.ensemble.spec.replicas } else { self.replicas };
+        let wanted = observation.ensemble.spec.replicas;
+        let wanted = if may_shrink { wanted } else { wanted.max(self.replicas) };
         roster.voters().last().map_or(wanted, |highest| wanted.max(highest + 1))
     }
 
     fn choose_survivor(&self, observation: &Observation, roster: &Roster) -> Option<u8> {
         let request = observation.ensemble.annotations().get(RECOVER_ANNOTATION);
         let is_asked = request.is_some() && request == self.cluster_id.as_ref();
-        if roster.holders().any(|(_, status)| status.ready)
-            || !(is_asked || self.survivor.is_some())
-        {
+        if !(is_asked || self.survivor.is_some()) || roster.why_no_recovery().is_some() {
             return None;
         }
         // The chosen one may have recovered already, and one that is loading may have more data.

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use paddock_admin_api::{Member, MemberRole, Role, Status};
 
 use crate::api::REPLICAS_MAX;
-use crate::observation::Observation;
+use crate::observation::{Observation, Pod};
 
 pub struct Roster<'a> {
     observation: &'a Observation,
@@ -70,6 +70,22 @@ impl<'a> Roster<'a> {
     pub fn can_spare(&self, id: u8) -> bool {
         let is_other_contributor = |voter| voter != id && self.contributes(voter);
         self.settled_leader().is_some() && is_majority(&self.voters(), is_other_contributor)
+    }
+
+    /// Why going on from one survivor would be wrong now, whoever asks.
+    pub fn why_no_recovery(&self) -> Option<&'static str> {
+        let has_its_vote =
+            |id| self.holders().any(|(it, status)| it == id && status.role != Role::Learner);
+        let is_unheard = |pod: &Pod| pod.is_in_service() && pod.status.is_err();
+        if self.holders().any(|(_, status)| status.ready) {
+            Some("the ensemble has a quorum")
+        } else if is_majority(&self.voters(), has_its_vote) {
+            Some("most voters are up with their data")
+        } else if self.observation.pods.values().any(is_unheard) {
+            Some("a pod that the operator cannot reach may still be serving")
+        } else {
+            None
+        }
     }
 
     /// Why the Service does not lead clients to it.

@@ -66,3 +66,32 @@ fn only_host(volume: PersistentVolume) -> Option<String> {
     let hosts = demands.find(|it| it.key == HOSTNAME_LABEL && it.operator == "In")?.values?;
     hosts.try_into().ok().map(|[host]: [String; 1]| host)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_volume_that_one_node_alone_can_mount_goes_with_it() {
+        let term = |key, values| {
+            format!("{{matchExpressions: [{{key: {key}, operator: In, values: {values}}}]}}")
+        };
+        let (here, there) = (term(HOSTNAME_LABEL, "[a]"), term(HOSTNAME_LABEL, "[b]"));
+        let cases = [
+            (here.clone(), Some("a")),
+            (here.replace("In", "NotIn"), None),
+            (format!("{here}, {there}"), None),
+            (term(HOSTNAME_LABEL, "[a, b]"), None),
+            (term("topology.kubernetes.io/zone", "[a]"), None),
+        ];
+        for (terms, expected) in cases {
+            let yaml =
+                format!("spec: {{nodeAffinity: {{required: {{nodeSelectorTerms: [{terms}]}}}}}}");
+            assert_eq!(
+                only_host(serde_yaml::from_str(&yaml).unwrap()).as_deref(),
+                expected,
+                "{terms}"
+            );
+        }
+    }
+}

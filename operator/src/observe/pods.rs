@@ -54,7 +54,17 @@ async fn read_one(id: u8, pod: core::Pod, members: &Members, now: Timestamp) -> 
     let is_ready = phase != Phase::Terminating && ready.is_some_and(|it| it.status == "True");
     let since = ready.and_then(|it| it.last_transition_time.as_ref());
     let since = since.or(pod.metadata.creation_timestamp.as_ref()).map_or(now, |time| time.0);
-    Pod { unready_since: (!is_ready).then_some(since), metadata: pod.metadata, phase, status }
+    let has_served = is_ready || started_at(&pod).is_some_and(|start| start < since);
+    let unready_since = (!is_ready).then_some(since);
+    Pod { metadata: pod.metadata, phase, unready_since, has_served, status }
+}
+
+fn server_container(pod: &core::Pod) -> Option<&core::ContainerStatus> {
+    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|it| it.name == CONTAINER)
+}
+
+fn started_at(pod: &core::Pod) -> Option<Timestamp> {
+    Some(server_container(pod)?.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)
 }
 
 /// The address of the pod's server, or why there is none.
@@ -72,8 +82,7 @@ fn running_at(pod: &core::Pod) -> Result<IpAddr, (Phase, String)> {
 
 fn server_of(pod: &core::Pod) -> Result<IpAddr, String> {
     let status = pod.status.as_ref().ok_or(STARTING)?;
-    let mut containers = status.container_statuses.iter().flatten();
-    let container = containers.find(|it| it.name == CONTAINER).ok_or(STARTING)?;
+    let container = server_container(pod).ok_or(STARTING)?;
     if container.state.as_ref().is_some_and(|state| state.running.is_some()) {
         return Ok(status.pod_ip.as_ref().and_then(|ip| ip.parse().ok()).ok_or(STARTING)?);
     }

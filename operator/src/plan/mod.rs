@@ -1,4 +1,4 @@
-//! From an [`Observation`] to the one next [`Step`]. There is no I/O here.
+//! From an [`Observation`] to what is left to do. There is no I/O here.
 
 mod objects;
 mod recovery;
@@ -73,8 +73,9 @@ pub struct Task {
     pub step: Option<Step>,
 }
 
-/// `None` when all is as it should be.
-pub fn plan(observation: &Observation) -> Option<Task> {
+/// What is left to do, most urgent first. Each step is safe by itself, and no two are together: a
+/// pass takes the first that is not refused.
+pub fn plan(observation: &Observation) -> Vec<Task> {
     let (blueprint, names, roster) =
         (observation.blueprint(), observation.names(), observation.roster());
     let (wanted, revision) = (blueprint.build_all(), blueprint.revision());
@@ -92,40 +93,45 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn plan(&self) -> Option<Task> {
-        if let Some(obstacle) = self.obstacle() {
-            return Some(obstacle);
+    fn plan(&self) -> Vec<Task> {
+        if let Some(obstacle) = self.obstacle_to_certificates() {
+            return vec![obstacle];
         }
-        // Even a paused ensemble must not be left to run out of certificates.
-        let certificates = self.certificates();
-        let is_urgent =
-            |task: &Task| task.step.is_some() || self.observation.secrets.mounted.is_none();
-        if certificates.as_ref().is_some_and(is_urgent) {
-            return certificates;
+        // Whatever else is held up, certificates must not run out. No pod starts without one.
+        let (certificates, has_one) =
+            (self.certificates(), self.observation.secrets.mounted.is_some());
+        let others = if has_one { self.other_tasks() } else { Vec::new() };
+        match certificates {
+            Some(task) if task.step.is_some() => [task].into_iter().chain(others).collect(),
+            waiting => others.into_iter().chain(waiting).collect(),
         }
-        if self.observation.ensemble.spec.paused {
-            return wait(
-                Reason::Paused,
-                "The operator only renews certificates until spec.paused is false.",
-            );
-        }
-        // All that follows counts on the record being stored, and on new pods getting the spec.
-        if let Some(task) = self.outdated_objects().or_else(|| self.recovery()) {
-            return Some(task);
-        }
+    }
 
-        // Each checks for itself that its step is safe, so one that waits holds no other up. A
-        // step that is refused may be refused for ever, so such steps come last.
-        let tasks = [
-            self.lost_volume(),
-            self.restart_of_a_sick_member(),
-            self.scaling(),
-            self.restart_of_a_healthy_member(),
-            certificates,
-            self.edited_objects(),
-            self.growth_of_volumes(),
-        ];
-        tasks.into_iter().flatten().min_by_key(|task| task.step.is_none())
+    fn other_tasks(&self) -> Vec<Task> {
+        let paused = || {
+            let message = "The operator only renews certificates until spec.paused is false.";
+            wait(Reason::Paused, message).filter(|_| self.observation.ensemble.spec.paused)
+        };
+        // All that follows counts on the record being stored, and on new pods getting the spec.
+        if let Some(task) = self.obstacle().or_else(paused).or_else(|| self.outdated_objects()) {
+            return vec![task];
+        }
+        let harmless = [self.edited_objects(), self.growth_of_volumes()];
+        self.change_of_members().into_iter().chain(harmless.into_iter().flatten()).collect()
+    }
+
+    /// One at most, since a call to a member can take long enough to outdate the view.
+    fn change_of_members(&self) -> Option<Task> {
+        self.recovery().or_else(|| {
+            let tasks = [
+                self.lost_volume(),
+                self.restart_of_a_sick_member(),
+                self.scaling(),
+                self.restart_of_a_healthy_member(),
+            ];
+            // Each checks for itself that its step is safe, so one that waits holds no other up.
+            tasks.into_iter().flatten().min_by_key(|task| task.step.is_none())
+        })
     }
 
     /// Such as "zk-1, zk-2".

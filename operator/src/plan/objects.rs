@@ -13,7 +13,15 @@ const QUANTITIES: [&str; 3] = ["resources", "sizeLimit", "divisor"];
 impl Planner<'_> {
     /// An object that has a name which the ensemble needs, and that the operator must not touch.
     pub(super) fn obstacle(&self) -> Option<Task> {
-        let objects = self.needed_objects();
+        self.obstacle_among(self.needed_objects())
+    }
+
+    pub(super) fn obstacle_to_certificates(&self) -> Option<Task> {
+        let secrets = self.observation.secrets.metadata.values();
+        self.obstacle_among(secrets.map(|it| ("Secret".into(), it)).collect())
+    }
+
+    fn obstacle_among(&self, objects: Vec<(String, &ObjectMeta)>) -> Option<Task> {
         let find = |test: &dyn Fn(&ObjectMeta) -> bool| {
             let (kind, object) = objects.iter().find(|(_, object)| test(object))?;
             Some(format!("{kind} {}", object.name.as_deref().unwrap_or_default()))
@@ -46,7 +54,6 @@ impl Planner<'_> {
         let claims = observation.claims.range(..self.blueprint.record.replicas);
         let claims = claims.filter(|(id, _)| is_new(id));
         (parts.map(|(part, it)| (part.api_resource().kind, &it.metadata)))
-            .chain(observation.secrets.metadata.values().map(|it| ("Secret".into(), it)))
             .chain(claims.map(|(_, it)| ("PersistentVolumeClaim".into(), &it.metadata)))
             .collect()
     }
@@ -57,8 +64,13 @@ impl Planner<'_> {
             let message = format!("Writing {}.", self.describe(&parts));
             return take(Step::Apply(parts), Reason::Applying, message);
         }
-        let is_unwanted =
-            |part| !self.blueprint.wants(part) && self.observation.own(part).is_some();
+        let is_unwanted = |part| {
+            !self.blueprint.wants(part)
+                && self
+                    .observation
+                    .own(part)
+                    .is_some_and(|it| it.metadata.deletion_timestamp.is_none())
+        };
         let unwanted = Part::ALL.into_iter().find(|part| is_unwanted(*part))?;
         let message = format!("Deleting {}.", self.describe(&[unwanted]));
         take(Step::Orphan(unwanted), Reason::Applying, message)

@@ -29,8 +29,8 @@ impl Planner<'_> {
         let statuses = || self.observation.statuses().map(|(_, status)| status);
         let why = if self.roster.cluster_id.as_ref() != Some(request) {
             "it does not give the ensemble's cluster id"
-        } else if self.roster.holders().any(|(_, status)| status.ready) {
-            "the ensemble has a quorum"
+        } else if let Some(why) = self.roster.why_no_recovery() {
+            why
         } else if statuses().any(|status| status.role == Role::Loading) {
             return wait(Reason::Recovering, "Waiting for members to load their data.");
         } else {

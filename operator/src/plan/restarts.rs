@@ -1,14 +1,10 @@
 //! Replacing pods: those that run an earlier spec, and those that hold on to a deleted claim.
 
-use k8s_openapi::jiff::SignedDuration;
 use paddock_admin_api::{Change, Role};
 
 use super::{Planner, Reason, Step, Task, take, wait};
 use crate::observation::{Claim, Phase, Pod};
 use crate::resources::{Part, REVISION_ANNOTATION};
-
-/// A member that has been unready for this long is not about to come back by itself.
-const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 
 impl Planner<'_> {
     /// It adds nothing to the quorum now, and a new pod may be its cure.
@@ -97,28 +93,29 @@ impl Planner<'_> {
         if roster.settled_leader().is_some() && !roster.voters().contains(&id) {
             return true;
         }
-        let is_long_down =
-            pod.unready_since.is_some_and(|since| since + PATIENCE < self.observation.now);
+        let is_long_down = pod.is_long_down(self.observation.now);
+        // One that has served, and still runs, may be all that a quorum can come back from.
+        let is_worthless = is_long_down && !(pod.is_running() && pod.has_served);
         let is_serving = self.observation.status(id).is_some_and(|status| status.ready);
-        match (pod.is_running(), self.is_the_spec_in_doubt(), roster.leader) {
-            (false, in_doubt, _) => !in_doubt || is_long_down,
-            (true, true, _) => false,
-            (true, false, Some(_)) => !is_serving && roster.can_spare(id),
-            (true, false, None) => is_long_down,
-        }
+        (is_worthless || !self.is_the_spec_in_doubt())
+            && match (pod.is_running(), roster.leader) {
+                (false, _) => true,
+                (true, Some(_)) => !is_serving && roster.can_spare(id),
+                (true, None) => is_long_down,
+            }
     }
 
-    /// Whether a pod that was replaced has yet to show that the spec can run at all.
+    /// Whether a pod that was replaced has yet to show that the spec works.
     fn is_the_spec_in_doubt(&self) -> bool {
         (0..self.blueprint.record.replicas).any(|id| {
             self.observation.pods.get(&id).is_none_or(|pod| {
                 let is_new = pod.annotation(REVISION_ANNOTATION) == Some(&self.revision);
-                pod.phase == Phase::Terminating || (is_new && pod.status.is_err())
+                pod.phase == Phase::Terminating || (is_new && !pod.has_served)
             })
         })
     }
 
-    fn would_lose_its_volume(&self, id: u8) -> bool {
+    pub(super) fn would_lose_its_volume(&self, id: u8) -> bool {
         self.observation.claims.get(&id).is_some_and(Claim::is_being_deleted)
     }
 

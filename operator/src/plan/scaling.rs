@@ -46,13 +46,18 @@ impl Planner<'_> {
             self.observation.status(id).is_some()
                 && roster.entry(id).is_some_and(|it| it.keeps_up())
         };
-        let behind = Vec::from_iter(newcomers.iter().copied().filter(|id| !is_filled(*id)));
-        if !behind.is_empty() {
-            let message = "The newcomers get their votes together, once all have caught up.";
-            return wait(Reason::ScalingUp, message.to_owned() + &roster.troubles(behind));
+        let (filled, behind): (BTreeSet<_>, _) = newcomers.iter().partition(|id| is_filled(**id));
+        // Two voters would be no better than one.
+        let is_worth_it = !filled.is_empty() && filled.len() + roster.voters().len() >= 3;
+        let is_stuck = |id| {
+            self.observation.pods.get(id).is_some_and(|pod| pod.is_long_down(self.observation.now))
+        };
+        if behind.is_empty() || (is_worth_it && behind.iter().all(is_stuck)) {
+            let message = format!("Giving votes to {}.", self.pod_names(filled.clone()));
+            return ask(Change::Promote { ids: myids(&filled) }, message);
         }
-        let message = format!("Giving votes to {}.", self.pod_names(newcomers.clone()));
-        ask(Change::Promote { ids: myids(newcomers) }, message)
+        let message = "The newcomers get their votes together, once they have caught up.";
+        wait(Reason::ScalingUp, message.to_owned() + &roster.troubles(behind))
     }
 
     fn shrink(&self, leader: u8, staying: &BTreeSet<u8>, leavers: &BTreeSet<u8>) -> Option<Task> {
@@ -62,7 +67,11 @@ impl Planner<'_> {
         let (voting, listed) = (leavers & &roster.voters(), leavers & &roster.members());
         // They have to take over the leavers' clients too.
         let is_sound = |id| roster.contributes(id) && roster.why_not_serving(id).is_none();
-        if !voting.is_empty() && !is_majority(staying, is_sound) {
+        let doomed = staying.iter().find(|id| self.would_lose_its_volume(**id));
+        if let Some(&id) = doomed.filter(|_| !voting.is_empty()) {
+            let pod = self.names.pod(id);
+            wait(Reason::ScalingDown, format!("The volume of {pod} has to be replaced first."))
+        } else if !voting.is_empty() && !is_majority(staying, is_sound) {
             let troubles = roster.troubles(staying.iter().copied().filter(|id| !is_sound(*id)));
             wait(Reason::ScalingDown, format!("Those that stay would have no quorum.{troubles}"))
         } else if !voting.is_empty() {

@@ -3,24 +3,28 @@
 //! The model's leader grants every change that it is asked for. The real one also checks the
 //! quorum, but here the planner has to be right by itself.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use paddock_admin_api::{Change, MemberRole, Role, Status};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config, RngSeed, TestRunner, contextualize_config};
 
-use super::{Step, plan};
+use super::Step;
 use crate::fixtures::{self, RUNNING, running};
 use crate::observation::{Observation, Phase, Pod};
 use crate::report::{is_settled, report};
 use crate::resources::{MOUNTS_ANNOTATION, Part, REVISION_ANNOTATION};
 use crate::roster::is_majority;
 
-const BAD_IMAGE: &str = "paddock:0";
+const MISSING_IMAGE: &str = "paddock:0";
+/// It runs, and never joins.
+const MUTE_IMAGE: &str = "paddock:1";
+const GOOD_IMAGE: &str = "paddock:2";
 const TICK: SignedDuration = SignedDuration::from_secs(5);
-const ROUNDS_TO_SETTLE_MAX: usize = 200;
+const ROUNDS_MAX: usize = 200;
 
 #[derive(Clone, Copy, Debug)]
 enum Event {
@@ -48,7 +52,7 @@ fn event() -> impl Strategy<Value = Event> {
         6 => any::<u16>().prop_map(Event::Tick),
         10 => Just(Event::Tick(u16::MAX)),
         2 => (1..=9u8).prop_map(Event::Scale),
-        2 => (0..4u8).prop_map(Event::SetImage),
+        2 => (0..6u8).prop_map(Event::SetImage),
         2 => (0..5u8).prop_map(Event::KillNode),
         4 => (0..5u8).prop_map(Event::ReviveNode),
         1 => (0..5u8).prop_map(Event::DeleteClaim),
@@ -59,7 +63,9 @@ fn event() -> impl Strategy<Value = Event> {
 #[derive(Clone)]
 struct Replica {
     pod: Pod,
-    has_bad_image: bool,
+    image: String,
+    /// What it says while it has no leader, which may be out of date.
+    known_voters: BTreeSet<u8>,
     is_caught_up: bool,
 }
 
@@ -72,18 +78,32 @@ struct World {
     emptied: BTreeSet<u8>,
     dead_nodes: BTreeSet<u8>,
     voters: BTreeSet<u8>,
+    /// Halfway through a change, the former voters. A quorum needs most of them too.
+    outgoing: Option<BTreeSet<u8>>,
     learners: BTreeSet<u8>,
     leader: Option<u8>,
     is_operator_cut_off: bool,
     /// Gives pods their uids, and objects their versions.
     counter: u64,
-    view: Option<Observation>,
+    view: Option<View>,
+    steps_taken: BTreeSet<String>,
+}
+
+#[derive(Clone)]
+struct View {
+    observation: Observation,
+    /// Nodes that have died since. No step can be blamed for what they cost.
+    died_since: BTreeSet<u8>,
+    /// Whether the spec has changed since, or a node has died.
+    is_overtaken: bool,
 }
 
 impl World {
     fn new(size: u8) -> Self {
         let mut stored = running(&vec!["F"; size.into()].join(" "));
         stored.pods.clear();
+        stored.ensemble.spec.image = Some(GOOD_IMAGE.into());
+        stored.apply();
         let mut world = Self {
             stored,
             replicas: [].into(),
@@ -96,38 +116,57 @@ impl World {
             is_operator_cut_off: false,
             counter: 0,
             view: None,
+            outgoing: None,
+            steps_taken: [].into(),
         };
         (0..4).for_each(|_| world.tick(u16::MAX));
         world
     }
 
     fn handle(&mut self, event: Event) {
+        if let (Some(view), Event::Scale(_) | Event::SetImage(_) | Event::KillNode(_)) =
+            (&mut self.view, event)
+        {
+            view.is_overtaken = true;
+        }
+        let spec = &mut self.stored.ensemble.spec;
         match event {
-            Event::Look => self.view = Some(self.observe()),
+            Event::Look => self.view = Some(self.look()),
             Event::Act => self.view.clone().iter().for_each(|view| self.act(view)),
-            Event::Pass => self.act(&self.observe()),
+            Event::Pass => {
+                // Passes never overlap, but a call can arrive twice, and late.
+                self.view.take_if(|view| view.is_overtaken);
+                self.act(&self.look());
+            }
             Event::Tick(members) => self.tick(members),
-            // No view can guard against what a person or a failure does after it was taken. One
-            // that is a moment old and shows neither is what the next `Look` gives.
-            Event::Scale(size) => (self.stored.ensemble.spec.replicas, self.view) = (size, None),
-            Event::SetImage(version) => {
-                (self.stored.ensemble.spec.image, self.view) =
-                    (Some(format!("paddock:{version}")), None);
-            }
+            Event::Scale(size) => spec.replicas = size,
+            Event::SetImage(version) => spec.image = Some(format!("paddock:{version}")),
             Event::KillNode(id) => {
-                self.view = None;
-                self.dead_nodes.insert(id);
-            }
-            Event::DeleteClaim(id) => {
-                // A pod that is going takes the data along, whatever the operator does.
-                if self.replicas.get(&id).is_some_and(|it| it.pod.phase != Phase::Terminating) {
-                    self.view = None;
-                    self.deleted_claims.insert(id);
+                if self.dead_nodes.insert(id) {
+                    self.view.iter_mut().for_each(|view| view.died_since.extend([id]));
                 }
             }
+            // A pod that is going takes the data along, whatever the operator does.
+            Event::DeleteClaim(id) if self.runs(id) && id < self.set_size() => {
+                self.view = None;
+                self.deleted_claims.insert(id);
+            }
+            Event::DeleteClaim(_) => {}
             Event::ReviveNode(id) => self.dead_nodes.retain(|dead| *dead != id),
             Event::CutOffOperator(is_cut_off) => self.is_operator_cut_off = is_cut_off,
         }
+    }
+
+    fn look(&self) -> View {
+        View { observation: self.observe(), died_since: [].into(), is_overtaken: false }
+    }
+
+    fn is_quorum(&self, counts: impl Fn(u8) -> bool) -> bool {
+        self.outgoing.iter().chain([&self.voters]).all(|voters| is_majority(voters, &counts))
+    }
+
+    fn joins(&self, id: u8) -> bool {
+        self.replicas.get(&id).is_some_and(|it| it.pod.is_running() && it.image != MUTE_IMAGE)
     }
 
     fn runs(&self, id: u8) -> bool {
@@ -135,21 +174,28 @@ impl World {
             && self.replicas.get(&id).is_some_and(|it| it.pod.is_running())
     }
 
+    fn is_in_touch(&self, id: u8) -> bool {
+        self.runs(id) && self.joins(id)
+    }
+
     fn can_vote(&self, id: u8) -> bool {
-        self.runs(id) && !self.emptied.contains(&id)
+        self.is_in_touch(id) && !self.emptied.contains(&id)
     }
 
     /// A pod that the StatefulSet is about to delete does not count.
-    fn has_quorum(&self) -> bool {
-        is_majority(&self.voters, |id| self.can_vote(id) && id < self.set_size())
+    fn has_quorum(&self, forgiven: &BTreeSet<u8>) -> bool {
+        let is_up = |id| self.joins(id) && (self.runs(id) || forgiven.contains(&id));
+        self.is_quorum(|id| is_up(id) && !self.emptied.contains(&id) && id < self.set_size())
     }
 
     fn leader(&self) -> Option<u8> {
-        self.leader.filter(|id| self.has_quorum() && self.can_vote(*id) && self.voters.contains(id))
+        self.leader.filter(|id| {
+            self.has_quorum(&[].into()) && self.can_vote(*id) && self.voters.contains(id)
+        })
     }
 
     fn keeps_up(&self, id: u8) -> bool {
-        self.leader().is_some() && self.runs(id) && self.replicas[&id].is_caught_up
+        self.leader().is_some() && self.is_in_touch(id) && self.replicas[&id].is_caught_up
     }
 
     fn serves(&self, id: u8) -> bool {
@@ -163,6 +209,8 @@ impl World {
     fn tick(&mut self, members: u16) {
         self.stored.now += TICK;
         self.leader = self.leader().or(self.voters.iter().copied().find(|id| self.can_vote(*id)));
+        let has_leader = self.leader().is_some();
+        self.outgoing.take_if(|_| members & 1 == 1 && has_leader);
         for id in (0..9).filter(|id| members >> id & 1 == 1) {
             self.advance(id);
         }
@@ -172,11 +220,16 @@ impl World {
     fn advance(&mut self, id: u8) {
         let (now, is_wanted, serves) = (self.stored.now, id < self.set_size(), self.serves(id));
         let is_member = self.voters.contains(&id) || self.learners.contains(&id);
-        let is_fed = is_member && self.runs(id) && self.leader().is_some();
+        let is_fed = is_member && self.is_in_touch(id) && self.leader().is_some();
         let Some(replica) = self.replicas.get_mut(&id) else {
             return is_wanted.then(|| self.create_pod(id, now)).unwrap_or_default();
         };
+        if is_fed {
+            replica.known_voters =
+                self.outgoing.iter().fold(self.voters.clone(), |all, old| &all | old);
+        }
         let pod = &mut replica.pod;
+        pod.has_served |= serves;
         pod.unready_since = if serves { None } else { pod.unready_since.or(Some(now)) };
         match pod.phase {
             Phase::Terminating if !self.dead_nodes.contains(&id) => {
@@ -184,7 +237,7 @@ impl World {
                 self.emptied.extend(self.deleted_claims.take(&id));
             }
             _ if !is_wanted => replica.terminate(now),
-            Phase::Stopped if !replica.has_bad_image && !self.dead_nodes.contains(&id) => {
+            Phase::Stopped if replica.image != MISSING_IMAGE && !self.dead_nodes.contains(&id) => {
                 pod.phase = RUNNING
             }
             _ => {
@@ -206,10 +259,12 @@ impl World {
             metadata,
             phase: Phase::Stopped,
             unready_since: Some(now),
+            has_served: false,
             status: Err("down".into()),
         };
-        let has_bad_image = template["spec"]["containers"][0]["image"] == BAD_IMAGE;
-        self.replicas.insert(id, Replica { pod, has_bad_image, is_caught_up: false });
+        let image = template["spec"]["containers"][0]["image"].as_str().unwrap().into();
+        let known_voters = self.voters.clone();
+        self.replicas.insert(id, Replica { pod, image, known_voters, is_caught_up: false });
     }
 
     fn observe(&self) -> Observation {
@@ -217,21 +272,30 @@ impl World {
         let entry = |id: u8| {
             let is_voter =
                 self.voters.contains(&id) && !(self.emptied.contains(&id) && self.runs(id));
-            let lag = self.runs(id).then(|| if self.keeps_up(id) { 0 } else { 5000 });
+            let lag = self.is_in_touch(id).then(|| if self.keeps_up(id) { 0 } else { 5000 });
             fixtures::entry(id, if is_voter { MemberRole::Voter } else { MemberRole::Learner }, lag)
         };
         let members = self.voters.union(&self.learners).copied().map(entry).collect();
-        let voters = self.voters.iter().map(|&id| id.into()).collect();
-        let common = Status { members, ..fixtures::follower(&view, voters) };
-        for (&id, Replica { pod, .. }) in &self.replicas {
+        let (changing_voters, follower) =
+            (self.outgoing.is_some(), fixtures::follower(&view, [].into()));
+        let common = Status { members, changing_voters, ..follower };
+        for (&id, Replica { pod, known_voters, .. }) in &self.replicas {
             let role = match self.leader() {
                 _ if !self.voters.contains(&id) || self.emptied.contains(&id) => Role::Learner,
                 Some(leader) if leader == id => Role::Leader,
-                Some(_) => Role::Follower,
-                None => Role::Electing,
+                // A deposed leader may not know it yet.
+                None if self.leader == Some(id) => Role::Leader,
+                Some(_) if self.joins(id) => Role::Follower,
+                _ => Role::Electing,
             };
+            let voters = match self.leader() == Some(id) {
+                true => self.voters.iter().chain(self.outgoing.iter().flatten()).collect(),
+                false => Vec::from_iter(known_voters),
+            };
+            let voters = voters.into_iter().map(|&id| id.into()).collect();
             let answers = self.runs(id) && !self.is_operator_cut_off;
-            let status = answers.then(|| Status { role, ready: self.serves(id), ..common.clone() });
+            let status =
+                answers.then(|| Status { role, voters, ready: self.serves(id), ..common.clone() });
             view.pods.insert(id, Pod { status: status.ok_or("silent".into()), ..pod.clone() });
         }
         let claim = |&id| (id, fixtures::claim(&self.stored, self.deleted_claims.contains(&id)));
@@ -239,12 +303,18 @@ impl World {
         view
     }
 
-    fn act(&mut self, view: &Observation) {
-        let Some(step) = plan(view).and_then(|task| task.step) else { return };
-        let (had_quorum, kept_the_data) = (self.has_quorum(), self.keeps_the_data());
+    fn act(&mut self, View { observation: view, died_since, .. }: &View) {
+        let Some(step) = view.next_task().and_then(|task| task.step) else { return };
+        let (had_quorum, kept_the_data) = (self.has_quorum(died_since), self.keeps_the_data());
+        self.steps_taken
+            .extend(format!("{step:?}").split(|c: char| !c.is_alphabetic()).map(Into::into));
         match &step {
             Step::Apply(parts) => self.apply(view, parts),
-            Step::Change(leader, change) if self.leader() == Some(*leader) => self.change(change),
+            Step::Change(leader, change)
+                if self.leader() == Some(*leader) && self.outgoing.is_none() =>
+            {
+                self.change(change)
+            }
             Step::Evict(id) | Step::ReleaseVolume(id) => self.evict(view, *id),
             Step::RefreshMounts(ids, mark) => {
                 for (_, it) in self.replicas.iter_mut().filter(|(id, _)| ids.contains(id)) {
@@ -259,9 +329,11 @@ impl World {
             other => panic!("nothing here calls for {other:?}"),
         }
         let is_stated_outage = matches!(step, Step::Evict(_)) && self.voters.len() < 3;
-        assert!(!had_quorum || self.has_quorum() || is_stated_outage, "{step:?} broke the quorum");
+        let has_quorum = self.has_quorum(died_since);
+        assert!(!had_quorum || has_quorum || is_stated_outage, "{step:?} broke the quorum");
         assert!(!kept_the_data || self.keeps_the_data(), "{step:?} gave up most volumes");
-        assert!(self.voters.last() < Some(&self.set_size()), "{step:?} left a voter with no pod");
+        let highest = self.voters.iter().chain(self.outgoing.iter().flatten()).max();
+        assert!(highest < Some(&self.set_size()), "{step:?} left a voter with no pod");
     }
 
     fn keeps_the_data(&self) -> bool {
@@ -270,7 +342,7 @@ impl World {
                 self.replicas.get(&id).is_some_and(|it| it.pod.phase == Phase::Terminating);
             self.emptied.contains(&id) || (self.deleted_claims.contains(&id) && is_released)
         };
-        is_majority(&self.voters, |id| !is_going(id))
+        self.is_quorum(|id| !is_going(id))
     }
 
     fn apply(&mut self, view: &Observation, parts: &[Part]) {
@@ -286,6 +358,7 @@ impl World {
     }
 
     fn change(&mut self, change: &Change) {
+        let before = self.voters.clone();
         let is_among = |ids: &BTreeSet<u64>, id: &u8| ids.contains(&u64::from(*id));
         match change {
             Change::Add { id, .. } if !self.voters.contains(&(*id as u8)) => {
@@ -304,6 +377,7 @@ impl World {
             }
             Change::Add { .. } | Change::HandOffTo { .. } => {}
         }
+        self.outgoing = (self.voters != before).then_some(before);
     }
 
     /// With its precondition. The disruption budget is a second guard, and left out.
@@ -313,35 +387,52 @@ impl World {
         self.replicas.get_mut(&id).filter(is_same).into_iter().for_each(|it| it.terminate(now));
     }
 
-    /// With the failures over and a spec that can work, the ensemble must get there by itself.
+    /// With a spec that can work, a minority of dead nodes must not keep the ensemble from serving.
+    fn regain_quorum(&mut self) {
+        self.is_operator_cut_off = false;
+        let image = self.stored.ensemble.spec.image.get_or_insert_default();
+        if [MISSING_IMAGE, MUTE_IMAGE].contains(&image.as_str()) {
+            *image = GOOD_IMAGE.into();
+        }
+        let is_intact = |id| !self.emptied.contains(&id) && !self.deleted_claims.contains(&id);
+        if self.is_quorum(|id| is_intact(id) && !self.dead_nodes.contains(&id)) {
+            self.run_until(|world| world.leader().is_some());
+        }
+    }
+
+    /// With the failures over too, the spec must come into effect.
     fn settle(&mut self) {
         self.dead_nodes.clear();
-        self.is_operator_cut_off = false;
+        // As the status advises: fewer could not refill a volume.
         let spec = &mut self.stored.ensemble.spec;
-        spec.image.take_if(|image| image == BAD_IMAGE);
-        // Fewer could not refill a volume.
-        if !self.deleted_claims.is_empty() {
+        if !self.deleted_claims.is_empty() && self.voters.len() < 3 {
             spec.replicas = spec.replicas.max(3);
         }
-        for _ in 0..ROUNDS_TO_SETTLE_MAX {
-            let view = self.observe();
-            if plan(&view).is_none() && is_settled(&report(&view, None, None)) {
-                let (wanted, revision) = (view.ensemble.spec.replicas, view.blueprint().revision());
-                assert!(self.voters.iter().copied().eq(0..wanted) && self.learners.is_empty());
-                assert!(
-                    self.replicas.keys().copied().eq(0..wanted) && self.deleted_claims.is_empty()
-                );
-                assert!(
-                    view.pods
-                        .values()
-                        .all(|it| it.annotation(REVISION_ANNOTATION) == Some(&revision))
-                );
+        let wanted = spec.replicas;
+        self.run_until(|world| {
+            let view = world.observe();
+            view.next_task().is_none() && is_settled(&report(&view, None, None))
+        });
+        let revision = self.observe().blueprint().revision();
+        assert!(self.voters.iter().copied().eq(0..wanted) && self.learners.is_empty());
+        assert!(self.replicas.keys().copied().eq(0..wanted));
+        for (id, Replica { pod, .. }) in &self.replicas {
+            assert!(
+                pod.annotation(REVISION_ANNOTATION) == Some(&revision)
+                    && !self.deleted_claims.contains(id)
+            );
+        }
+    }
+
+    fn run_until(&mut self, is_done: impl Fn(&Self) -> bool) {
+        for _ in 0..ROUNDS_MAX {
+            if is_done(self) {
                 return;
             }
-            self.act(&view);
+            self.act(&self.look());
             (0..2).for_each(|_| self.tick(u16::MAX));
         }
-        panic!("it is stuck at {:?}", plan(&self.observe()));
+        panic!("it is stuck at {:?}", self.observe().next_task());
     }
 }
 
@@ -352,22 +443,27 @@ impl Replica {
     }
 }
 
-proptest! {
-    // PROPTEST_CASES and PROPTEST_RNG_SEED ask for more, or for others.
-    #![proptest_config(Config {
-        cases: 64,
+/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for more cases, or for others.
+#[test]
+fn the_planner_never_breaks_a_quorum_and_always_converges() {
+    let config = Config {
+        cases: 96,
         rng_seed: RngSeed::Fixed(4),
         failure_persistence: None,
-        ..Config::default()
-    })]
-
-    #[test]
-    fn the_planner_never_breaks_a_quorum_and_always_converges(
-        size in 1..=5u8,
-        events in prop::collection::vec(event(), 0..100),
-    ) {
+        ..<_>::default()
+    };
+    let steps_taken = RefCell::new(BTreeSet::new());
+    let scenario = (1..=5u8, prop::collection::vec(event(), 0..100));
+    let outcome = TestRunner::new(contextualize_config(config)).run(&scenario, |(size, events)| {
         let mut world = World::new(size);
         events.into_iter().for_each(|event| world.handle(event));
+        world.regain_quorum();
         world.settle();
+        steps_taken.borrow_mut().append(&mut world.steps_taken);
+        Ok(())
+    });
+    outcome.unwrap();
+    for step in ["Add", "Promote", "Demote", "Remove", "HandOffFrom", "Evict", "ReleaseVolume"] {
+        assert!(steps_taken.borrow().contains(step), "no case came to {step}");
     }
 }

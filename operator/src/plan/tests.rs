@@ -9,7 +9,7 @@ use crate::record::RECOVER_ANNOTATION;
 
 /// The step, or else what is waited for.
 fn next(observation: &Observation) -> String {
-    match plan(observation) {
+    match observation.next_task() {
         Some(Task { step: Some(step), .. }) => format!("{step:?}"),
         Some(Task { reason, message, .. }) => format!("{reason:?}: {message}"),
         None => "Done".into(),
@@ -131,13 +131,25 @@ fn a_roll_protects_the_quorum() {
     for (promise, members, expected) in cases {
         check(promise, &running(members).with(settle_mounts), expected);
     }
-    let later = running("e* e* e*").with(|it| it.now += SignedDuration::from_mins(2));
-    check("in the end the new spec is tried", &later, "Evict(0)");
+    let after_a_while = [
+        ("in the end the new spec is tried", "e* e* e*", "Evict(0)"),
+        ("on one member only", "e* n e*", "Rolling"),
+        ("unless the others never worked", "n n* n*", "Evict(1)"),
+        ("a revert needs no dead node", "e n* -", "Evict(1)"),
+    ];
+    for (promise, members, expected) in after_a_while {
+        check(
+            promise,
+            &running(members).with(|it| it.now += SignedDuration::from_mins(2)),
+            expected,
+        );
+    }
 }
 
 /// Members that do not answer are first asked to load the certificates.
 fn settle_mounts(observation: &mut Observation) {
-    if let Some(Step::RefreshMounts(ids, mark)) = plan(observation).and_then(|task| task.step) {
+    if let Some(Step::RefreshMounts(ids, mark)) = observation.next_task().and_then(|task| task.step)
+    {
         for id in ids {
             let annotations = &mut observation.pods.get_mut(&id).unwrap().metadata.annotations;
             annotations
@@ -162,6 +174,7 @@ fn scaling_goes_by_the_committed_membership() {
         ),
         ("a dead one is no obstacle", "L F -", 1, 3, "Change(0, Demote"),
         ("a dead one that stays is", "L - F", 2, 3, "ScalingDown: Those that stay"),
+        ("a volume that is going is replaced first", "L F! F", 2, 3, "ReleaseVolume(1)"),
         ("then their pods go", "L l l", 1, 1, "Change(0, Remove { ids: {1, 2} })"),
         ("nothing changes without a quorum", "e - -", 1, 3, "ScalingDown: The size cannot"),
     ];
@@ -170,6 +183,28 @@ fn scaling_goes_by_the_committed_membership() {
         assert_eq!(observation.blueprint().record.replicas, pods, "{promise}");
         check(promise, &observation.with(Observation::apply), expected);
     }
+}
+
+#[test]
+fn no_pod_goes_halfway_through_a_change_of_voters() {
+    let mut observation = running("L l l").with(|it| it.ensemble.spec.replicas = 1);
+    observation.status_mut(0).changing_voters = true;
+    check("it waits", &observation, "ScalingDown: Waiting for a change of voters");
+}
+
+#[test]
+fn a_newcomer_that_is_stuck_does_not_hold_up_the_others_for_long() {
+    let later = |members| running(members).with(|it| it.now += SignedDuration::from_mins(2));
+    check("most get their votes", &later("L l l l b"), "Change(0, Promote { ids: {1, 2, 3} })");
+    check("two would be no better than one", &later("L l b"), "ScalingUp");
+}
+
+#[test]
+fn certificates_are_renewed_whatever_else_is_in_the_way() {
+    let mut observation = running("L F F").with(|it| it.now += SignedDuration::from_hours(2000));
+    observation.part(Part::ClientService).labels_mut().clear();
+    let reasons = Vec::from_iter(plan(&observation).iter().map(|task| task.reason));
+    assert_eq!(reasons, [Reason::RenewingCertificates, Reason::NameTaken]);
 }
 
 #[test]
@@ -196,6 +231,8 @@ fn a_recovery_is_asked_for_once_and_made_from_one_survivor() {
     let refused = "CloseRequest { is_granted: false }";
     check("nothing happens unasked", &running("f e f"), "Done");
     check("a quorum needs none", &running("L F f").with(ask), refused);
+    check("nor do most voters", &running("e e f").with(ask), refused);
+    check("the others may be serving", &running("e ? ?").with(ask).with(settle_mounts), refused);
     check("it needs data", &running("f f f").with(ask), refused);
     let loading = running("f e f").with(ask).with(|it| it.status_mut(0).role = Role::Loading);
     check("it waits to see all data", &loading, "Recovering: Waiting for members to load");
@@ -207,6 +244,8 @@ fn a_recovery_is_asked_for_once_and_made_from_one_survivor() {
     check("the request cannot act again", observation, "CloseRequest { is_granted: true }");
     observation.ensemble.annotations_mut().clear();
     check("the most advanced goes on", observation, "RecoverFrom(0)");
+    let back = observation.clone().with(|it| *it.status_mut(2) = it.status_mut(1).clone());
+    assert_eq!(back.blueprint().record.survivor, None, "it lapses when most voters are back");
     let silent = observation.clone().with(|it| drop(it.pods.remove(&0)));
     check("no other does while it may have", &silent, "Recovering");
 

@@ -15,8 +15,8 @@ impl Planner<'_> {
 
     pub(super) fn growth_of_volumes(&self) -> Option<Task> {
         let (record, spec) = (&self.blueprint.record, &self.observation.ensemble.spec);
-        if record.is_outgrown_by(spec) {
-            let message = "Making the StatefulSet anew for the larger claims. Its pods stay.";
+        if quantity::bytes(&record.volume_size) != quantity::bytes(&spec.storage.size) {
+            let message = "Making the StatefulSet anew for claims of the new size. Its pods stay.";
             return take(Step::Orphan(Part::StatefulSet), Reason::Resizing, message);
         }
         let (size, bytes) = (&record.volume_size, quantity::bytes(&record.volume_size)?);

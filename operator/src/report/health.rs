@@ -122,34 +122,30 @@ impl<'a> Health<'a> {
 
     fn advice_on_a_lost_majority(&self, cluster_id: &str) -> String {
         let Names { ensemble, namespace } = self.observation.names();
-        let lost = self.voters.iter().filter(|id| self.has_lost_its_data(**id)).count();
-        let remedy = match self.roster.most_advanced() {
+        let (lost, others): (Vec<u8>, _) =
+            self.voters.iter().partition(|id| self.has_lost_its_data(**id));
+        let silent = others.into_iter().filter(|id| self.observation.status(*id).is_none());
+        let (silent, voters) = (self.roster.troubles(silent), self.voters.len());
+        let facts = format!(
+            "{} of {voters} members do not have the data of cluster {cluster_id}, which leaves no \
+             quorum.{silent} Restore their volumes, or",
+            lost.len()
+        );
+        match self.roster.most_advanced() {
             Some((id, status)) => format!(
-                "go on from {}, which has the most writes: those after zxid {:#x} may be lost, and \
-                 every session ends. To do that, run `kubectl -n {namespace} annotate ensemble \
-                 {ensemble} {RECOVER_ANNOTATION}={cluster_id}`",
+                "{facts} go on from {}, which has the most writes of those that answer. Writes \
+                 after zxid {:#x} may then be lost, and every session ends. To do that, run \
+                 `kubectl -n {namespace} annotate ensemble {ensemble} {RECOVER_ANNOTATION}={cluster_id}`",
                 self.observation.names().pod(id),
                 status.zxid,
             ),
-            None if lost < self.voters.len() => {
-                let others = self.voters.iter().copied().filter(|id| !self.has_lost_its_data(*id));
-                return format!(
-                    "{lost} of {} members do not have the data of cluster {cluster_id}, which \
-                     leaves no quorum. Recovery needs one of the others to run.{}",
-                    self.voters.len(),
-                    self.roster.troubles(others)
-                );
-            }
+            None if lost.len() < voters => format!("{facts} get another running to recover from."),
             None => format!(
-                "give up the data and start empty: delete the Ensemble, run `kubectl -n \
-                 {namespace} delete configmap,secret,pvc -l \
+                "{facts}, if claims were kept from a larger size, raise spec.replicas to recover \
+                 from those. To give up the data and start empty, delete the Ensemble, run \
+                 `kubectl -n {namespace} delete configmap,secret,pvc -l \
                  {INSTANCE_LABEL}={ensemble},{MANAGED_BY_LABEL}={OPERATOR}` and apply it again."
             ),
-        };
-        format!(
-            "{lost} of {} members do not have the data of cluster {cluster_id}, which leaves no \
-             quorum. Restore their volumes, or {remedy}",
-            self.voters.len()
-        )
+        }
     }
 }

@@ -15,19 +15,22 @@ pub fn progressing(
     task: Option<&Task>,
     refusal: Option<&str>,
 ) -> Verdict {
-    task.and_then(|task| unfinished(observation, task, refusal))
+    task.map(|task| unfinished(observation, task, refusal))
         .or_else(|| absent_members(health))
         .or_else(|| pending_settings(observation))
         .unwrap_or_else(|| Verdict::no(UP_TO_DATE, "The spec is fully in effect."))
 }
 
-fn unfinished(observation: &Observation, task: &Task, refusal: Option<&str>) -> Option<Verdict> {
+fn unfinished(observation: &Observation, task: &Task, refusal: Option<&str>) -> Verdict {
     let Task { reason, message, step } = task;
-    Some(match (step, refusal) {
-        (Some(Step::Repair(_)), None) => return None,
+    match (step, refusal) {
         (_, None) => Verdict::yes(format!("{reason:?}"), message),
         (Some(Step::Apply(_) | Step::Repair(_) | Step::Orphan(_) | Step::Renew(_)), Some(why)) => {
             Verdict::yes("ApplyRefused", format!("The API server says: {why}"))
+        }
+        // A larger claim would be refused too, if the cause were a quota.
+        (Some(Step::GrowClaim(_)), Some(why)) if !why.contains("must support resize") => {
+            Verdict::yes("ResizeRefused", format!("The API server says: {why}"))
         }
         (Some(Step::GrowClaim(id)), Some(why)) => {
             let names = observation.names();
@@ -43,7 +46,7 @@ fn unfinished(observation: &Observation, task: &Task, refusal: Option<&str>) -> 
         (_, Some(why)) => {
             Verdict::yes(format!("{reason:?}"), format!("{message} That is refused for now: {why}"))
         }
-    })
+    }
 }
 
 fn absent_members(health: &Health) -> Option<Verdict> {

@@ -1,10 +1,10 @@
 use super::*;
 use crate::fixtures::{CLUSTER_ID, Edit, running};
-use crate::plan::{Reason, Step, Task, plan};
+use crate::plan::{Reason, Step, Task};
 use crate::resources::Part;
 
 fn status_of(observation: &Observation) -> EnsembleStatus {
-    report(observation, plan(observation).as_ref(), None)
+    report(observation, observation.next_task().as_ref(), None)
 }
 
 /// Such as "True QuorumServing: 3 of 3 members serve."
@@ -31,7 +31,7 @@ fn ready_means_that_a_quorum_serves() {
         ("the member's reason is passed on", "e - -", "False NoQuorum", "zk-0: it has no leader."),
         ("the absent one may have data", "e f -", "False NoQuorum", "0 of 3"),
         ("two volumes are lost", "e f f", "False MajorityLost", "paddock.dev/recover=00"),
-        ("the survivor is down", "c f f", "False MajorityLost", "others to run. zk-0: its pod"),
+        ("the survivor is down", "c f f", "False MajorityLost", "quorum. zk-0: its pod"),
         ("all are lost", "f f f", "False MajorityLost", "-n prod delete configmap,secret,pvc"),
         ("other data does not count", "X X X", "False MajorityLost", CLUSTER_ID),
         ("the operator is cut off", "? ? ?", "Unknown Unreachable", "port 8080"),
@@ -85,14 +85,19 @@ fn progressing_says_what_is_in_the_way() {
 #[test]
 fn a_refusal_is_passed_on() {
     let cases = [
-        (Step::Apply(vec![Part::StatefulSet]), "True ApplyRefused: The API server says: no"),
-        (Step::GrowClaim(1), "`kubectl -n prod delete pvc data-zk-1 --wait=false`"),
-        (Step::Evict(1), "True Rolling: Trying. That is refused for now: no"),
+        (Step::Apply(vec![Part::StatefulSet]), "no", "True ApplyRefused: The API server says: no"),
+        (Step::GrowClaim(1), "over quota", "True ResizeRefused: The API server says: over quota"),
+        (
+            Step::GrowClaim(1),
+            "it must support resize",
+            "`kubectl -n prod delete pvc data-zk-1 --wait=false`",
+        ),
+        (Step::Evict(1), "no", "True Rolling: Trying. That is refused for now: no"),
     ];
-    for (step, expected) in cases {
+    for (step, why, expected) in cases {
         let task = Task { reason: Reason::Rolling, message: "Trying.".into(), step: Some(step) };
-        let found = condition(&report(&running("L F F"), Some(&task), Some("no")), "Progressing");
-        assert!(found.contains(expected), "{found}");
+        let found = condition(&report(&running("L F F"), Some(&task), Some(why)), "Progressing");
+        assert!(found.ends_with(expected), "{found}");
     }
 }
 

@@ -21,7 +21,7 @@ use super::peers::messages::Welcome;
 use super::raft::{self, Membership, NodeId, Proposal};
 use super::{CallError, Fatal, Local, Quorum, formats};
 use crate::clients::Closed;
-use crate::config::parse_cluster_id;
+use crate::config::{MemberSpec, parse_cluster_id};
 use crate::state::{Batch, Operation};
 use crate::storage::{Log, Position, Succession};
 
@@ -47,10 +47,10 @@ impl Quorum {
         }
         let (latest, last) = (self.latest_membership(), self.log.last());
         let membership = latest.membership();
-        let is_member = membership.nodes().any(|(id, _)| id.member == seat.id.member);
-        if seat.cluster_id() != Some(former) || !is_member {
+        let own = local.config.ensemble.members.get(&seat.id.member);
+        let Some(own) = own.filter(|_| seat.cluster_id() == Some(former) && last.is_some()) else {
             return refused(format!("this member has no data of ensemble {former:016x}"));
-        }
+        };
         if local.hub.contact.is_serving() {
             return refused("the ensemble has a quorum".into());
         }
@@ -66,7 +66,8 @@ impl Quorum {
             zxid: local.hub.state().zxid().0,
             last_write_ms: last.and_then(|last| last_write_ms(&self.log, last.index)),
         };
-        let membership = formats::Membership::from(&alone(seat.id, membership)).encode_to_vec();
+        let membership =
+            formats::Membership::from(&alone(seat.id, own, membership)).encode_to_vec();
         let noted = seat.begin_recovery(succession, membership.into()).await;
         Ok(noted.map_err(|error| CallError::Unavailable(error.to_string()))?.into())
     }
@@ -139,14 +140,14 @@ fn objection(
 }
 
 /// The others keep their addresses, so that they are refilled as soon as they return.
-fn alone(me: NodeId, membership: &Membership) -> Membership {
-    let mut nodes = BTreeMap::new();
-    for (id, spec) in membership.nodes() {
-        let is_me = id.member == me.member;
-        let spec = crate::config::MemberSpec { observer: spec.observer && !is_me, ..spec.clone() };
-        nodes.insert(if is_me { me } else { NodeId::unseen(id.member) }, spec);
-    }
-    Membership::new(vec![[me].into()], nodes).expect("the caller has checked that it is a member")
+fn alone(me: NodeId, own: &MemberSpec, membership: &Membership) -> Membership {
+    let others = membership.nodes().filter(|(id, _)| id.member != me.member);
+    let mut nodes =
+        BTreeMap::from_iter(others.map(|(id, it)| (NodeId::unseen(id.member), it.clone())));
+    // It may have been removed, and yet be all that is left.
+    let own = membership.get_node(&me).unwrap_or(own);
+    nodes.insert(me, MemberSpec { observer: false, ..own.clone() });
+    Membership::new(vec![[me].into()], nodes).expect("its one voter is a node")
 }
 
 fn last_write_ms(log: &Log, last_index: u64) -> Option<i64> {
