@@ -50,6 +50,7 @@ def test_an_upgrade_updates_the_crd(release, tmp_path):
     assert first_column() == "Ready"
 
 
+@pytest.mark.thorough
 def test_an_ensemble_outlives_the_release_and_recovers_without_it(release, namespace):
     release.install()
     zk = Ensemble(namespace)
@@ -103,6 +104,7 @@ def test_a_standby_takes_over_at_once_from_a_replica_that_stops(release, namespa
 
 
 @pytest.mark.local_cluster
+@pytest.mark.thorough
 def test_a_killed_container_resumes_its_lease_at_once(release, namespace):
     release.install()
     signal(release.running_pod(), "KILL")
@@ -141,6 +143,7 @@ def test_a_holder_that_cannot_renew_stops_acting_before_its_lease_expires(releas
     assert pods(release)[pod]["status"]["containerStatuses"][0]["restartCount"] == 0
 
 
+@pytest.mark.thorough
 def test_an_ensemble_that_the_operator_cannot_parse_holds_up_no_other(release, namespace):
     release.install()
     (pod,) = pods(release)
@@ -161,6 +164,7 @@ def test_an_ensemble_that_the_operator_cannot_parse_holds_up_no_other(release, n
     wait_until(lambda: series not in metrics(release, pod), "its series to go", 15)
 
 
+@pytest.mark.thorough
 def test_releases_for_one_namespace_each_share_a_cluster(release, namespace):
     with throwaway_namespace() as own, throwaway_namespace() as unwatched:
         neighbour = Release(own)

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from ensembles import manifest
 from kube import wait_until
 
@@ -30,6 +31,7 @@ def test_the_status_describes_the_ensemble(zk):
     assert re.search(rf"^Leader\W+(member )?{status['leader'][-1]}\b", report, re.MULTILINE), report
 
 
+@pytest.mark.thorough
 def test_the_longest_name_works(zk):
     name = "z" * 52
     zk.namespace.apply(manifest({"replicas": 1}, name))
@@ -45,6 +47,7 @@ def test_a_setting_that_the_server_refuses_is_reported_and_can_be_corrected(zk):
     zk.wait_for("Progressing", "False", "UpToDate")
 
 
+@pytest.mark.thorough
 def test_a_spec_that_kubernetes_refuses_is_reported(zk):
     zk.apply(resources={"requests": {"cpu": 2}, "limits": {"cpu": 1}})
     zk.wait_for("Progressing", "True", "ApplyRefused", saying="less than or equal to cpu limit")

@@ -32,6 +32,34 @@ def test_deleting_the_leaders_claim_is_enough_to_replace_its_volume(zk, load):
 
 
 @pytest.mark.thorough
+def test_a_claim_whose_volume_is_gone_is_replaced_unattended(zk, load):
+    zk.found()
+    volume = zk.volume("zk-1")
+    with load.running():
+        zk.namespace.kubectl("delete", f"pv/{volume}", "--wait=false")
+        zk.namespace.patch(f"pv/{volume}", {"metadata": {"finalizers": None}})
+        wait_until(lambda: zk.volume("zk-1") not in (volume, None), "a new volume")
+        zk.wait_until_whole()
+    assert load.longest_wait <= UNNOTICED_SECONDS
+
+
+@pytest.mark.thorough
+def test_claims_kept_from_a_larger_size_can_be_recovered_from(zk):
+    zk.found()
+    with zk.client() as client:
+        client.create("/kept", b"data")
+    zk.scale(1)
+    zk.lose_volumes("zk-0")
+    zk.wait_for("Ready", "False", "MajorityLost", saying="raise spec.replicas")
+
+    zk.patch(replicas=3)
+    zk.wait_for("Ready", "False", "MajorityLost", saying="paddock.dev/recover")
+    zk.recover()
+    with zk.client() as client:
+        assert client.get("/kept")[0] == b"data"
+
+
+@pytest.mark.thorough
 @pytest.mark.local_cluster
 @pytest.mark.parametrize("files", ["log-*", "*"], ids=["log", "everything"])
 def test_a_damaged_volume_heals(zk, load, files):

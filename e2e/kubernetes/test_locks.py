@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack
 
+import pytest
 from contest import Contest
 from ensembles import connected
 from kube import REPOSITORY, wait_until
@@ -51,6 +52,7 @@ def test_the_referee_sees_a_lock_that_does_not_exclude(zk):
     assert contest.fouls == {"two holders", "out of turn", "lost update"}
 
 
+@pytest.mark.thorough
 def test_the_referee_sees_a_lost_session(zk):
     zk.apply(replicas=1)
     zk.wait_until_whole()

@@ -28,6 +28,7 @@ def test_a_deleted_ensemble_returns_with_all_its_members_and_data_and_then_scale
         assert client.get("/kept")[0] == b"data"
 
 
+@pytest.mark.thorough
 def test_an_ensemble_may_be_applied_again_while_its_old_pods_stop(zk, cluster_id):
     old_pods = set(zk.pod_uids().values())
     zk.delete()
