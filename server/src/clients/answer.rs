@@ -10,7 +10,7 @@ use bytes::BufMut;
 use super::connection::{Closed, Connection, Line};
 use super::watches::Kinds;
 use super::{Hub, Limit};
-use crate::state::{Identity, SessionId, State, user_of};
+use crate::state::{Identity, SessionId, State};
 use crate::wire::{
     ErrorCode, Event, EventKind, Lookup, Malformed, OpCode, Read, ReplyHeader, Request, SetWatches,
     Writer, echoed,
@@ -161,14 +161,9 @@ impl Answerer<'_> {
     fn who_am_i(&mut self, header: ReplyHeader) {
         let Line { out, credentials, .. } = self.line;
         let identities: Vec<_> = credentials.caller().identities().collect();
-        let describe = |out: &mut Vec<u8>, identity| {
-            let (scheme, user) = match identity {
-                Identity::Ip(address) => ("ip", address.to_string().into_bytes()),
-                Identity::Digest(digest) => ("digest", user_of(digest).to_vec()),
-                Identity::Super => ("super", Vec::new()),
-            };
-            out.put_buffer(scheme);
-            out.put_buffer(user);
+        let describe = |out: &mut Vec<u8>, identity: Identity| {
+            out.put_buffer(identity.scheme());
+            out.put_buffer(identity.user());
         };
         header.succeed(out, |out| out.put_list(identities, describe));
     }

@@ -10,6 +10,7 @@ use hashbrown::HashSet;
 use ipnet::IpNet;
 use triomphe::Arc;
 
+use super::Policy;
 use super::identity::{Caller, Identity};
 use crate::wire::{AclEntry, AclList, ErrorCode, Reader, Writer};
 
@@ -42,8 +43,8 @@ struct Stored {
     encoded: Box<[u8]>,
     /// What `world:anyone` may do, which settles nearly every check.
     public: i32,
-    /// Where each id is in `encoded`, in the order of the ids, with all its permissions.
-    digests: Box<[(Range<u32>, i32)]>,
+    /// Where each scheme and id is in `encoded`, in their order, with all its permissions.
+    names: Box<[([Range<u32>; 2], i32)]>,
     networks: Box<[(IpNet, i32)]>,
     checksum: u32,
 }
@@ -77,10 +78,12 @@ impl Stored {
     fn permissions_of(&self, identity: Identity) -> i32 {
         match identity {
             Identity::Super => !0,
-            Identity::Digest(digest) => {
-                let id = |at: &Range<u32>| &self.encoded[at.start as usize..at.end as usize];
-                let found = self.digests.binary_search_by_key(&digest, |(at, _)| id(at));
-                found.map_or(0, |index| self.digests[index].1)
+            Identity::Digest(name) | Identity::Sasl(name) | Identity::X509(name) => {
+                let text = |at: &Range<u32>| &self.encoded[at.start as usize..at.end as usize];
+                let wanted = [identity.scheme().as_bytes(), name];
+                let found =
+                    self.names.binary_search_by_key(&wanted, |(at, _)| at.each_ref().map(text));
+                found.map_or(0, |index| self.names[index].1)
             }
             Identity::Ip(address) => {
                 let covering =
@@ -114,7 +117,12 @@ impl Default for AclTable {
 
 impl AclTable {
     /// The list to store when `caller` asks for `asked`: no duplicates, and `auth` expanded.
-    pub fn resolve(&mut self, asked: AclList, caller: Caller) -> Result<Acl, ErrorCode> {
+    pub fn resolve(
+        &mut self,
+        asked: AclList,
+        caller: Caller,
+        policy: Policy,
+    ) -> Result<Acl, ErrorCode> {
         if asked == AclList::OPEN {
             return Ok(self.open.clone());
         }
@@ -123,14 +131,14 @@ impl AclTable {
         let mut expanded_bytes = 0;
         for entry in asked.entries().filter(|&entry| seen.insert(entry)) {
             if entry.scheme != b"auth" {
-                validate(entry)?;
+                validate(entry, policy)?;
                 entries.push(entry);
                 continue;
             }
             let before = entries.len();
-            entries.extend(caller.identities().filter_map(|identity| match identity {
-                Identity::Digest(id) => Some(AclEntry { scheme: b"digest", id: Some(id), ..entry }),
-                Identity::Ip(_) | Identity::Super => None,
+            entries.extend(caller.identities().filter_map(|identity| {
+                let scheme = identity.scheme().as_bytes();
+                Some(AclEntry { scheme, id: Some(identity.name()?), ..entry })
             }));
             expanded_bytes += caller.0.len();
             if entries.len() == before || expanded_bytes > EXPANDED_BYTES_MAX {
@@ -169,29 +177,32 @@ impl AclTable {
 }
 
 fn store(list: AclList) -> Acl {
-    let (mut public, mut digests, mut networks) = (0, BTreeMap::<_, i32>::new(), Vec::new());
+    let (mut public, mut names, mut networks) = (0, BTreeMap::<_, i32>::new(), Vec::new());
     for AclEntry { permissions, scheme, id } in list.entries() {
         match (scheme, id) {
             (b"world", _) => public |= permissions,
-            (b"digest", Some(id)) => *digests.entry(id).or_default() |= permissions,
             (b"ip", Some(id)) => networks.extend(network(id).zip(Some(permissions))),
-            _ => {}
+            (_, Some(id)) => *names.entry([scheme, id]).or_default() |= permissions,
+            (_, None) => {}
         }
     }
-    let locate = |(id, permissions): (&[u8], i32)| {
-        let start = (id.as_ptr().addr() - list.bytes().as_ptr().addr()) as u32;
-        (start..start + id.len() as u32, permissions)
+    let locate = |text: &[u8]| {
+        let start = (text.as_ptr().addr() - list.bytes().as_ptr().addr()) as u32;
+        start..start + text.len() as u32
     };
     Acl(Arc::new(Stored {
         encoded: list.bytes().into(),
         public,
-        digests: digests.into_iter().map(locate).collect(),
+        names: names
+            .into_iter()
+            .map(|(name, permissions)| (name.map(locate), permissions))
+            .collect(),
         networks: networks.into(),
         checksum: crc32fast::hash(list.bytes()),
     }))
 }
 
-fn validate(entry: AclEntry) -> Result<(), ErrorCode> {
+fn validate(entry: AclEntry, policy: Policy) -> Result<(), ErrorCode> {
     let id = entry.id.ok_or(ErrorCode::Marshalling);
     let valid = match entry.scheme {
         b"world" => id? == b"anyone",
@@ -200,9 +211,22 @@ fn validate(entry: AclEntry) -> Result<(), ErrorCode> {
         b"digest" => {
             id?.rsplit(|&byte| byte == b':').skip_while(|part| part.is_empty()).count() == 2
         }
+        b"sasl" if policy.sasl_acls => is_principal(id?),
+        // Java parses it as a distinguished name. One that is none would merely match nobody.
+        b"x509" if policy.x509_acls => id?.is_empty() || id?.contains(&b'='),
         _ => false,
     };
     valid.then_some(()).ok_or(ErrorCode::InvalidAcl)
+}
+
+/// Any name will do, but one with an `@` has the shape `name[/host]@realm`.
+fn is_principal(id: &[u8]) -> bool {
+    let slashes = |part: &[u8]| part.iter().filter(|&&byte| byte == b'/').count();
+    match id.split(|&byte| byte == b'@').collect::<Vec<_>>()[..] {
+        [_] => true,
+        [name, realm] => slashes(name) <= 1 && slashes(realm) == 0,
+        _ => false,
+    }
 }
 
 impl Borrow<[u8]> for Acl {
@@ -241,9 +265,12 @@ mod tests {
             entry("digest", "a:1", Permission::ADMIN),
             entry("digest", "z:1", Permission::WRITE),
             entry("ip", "10.1.1.1", Permission::DELETE),
+            entry("sasl", "a:2", Permission::WRITE),
         ]);
         let identities = [b"z:1", b"a:1", b"a:2"].map(|id| Identity::Digest(id));
         assert_eq!(identities.map(|identity| acl.0.permissions_of(identity)), [3, 16, 0]);
+        let namesakes = [Identity::Sasl(b"a:2"), Identity::X509(b"a:2"), Identity::Sasl(b"a:1")];
+        assert_eq!(namesakes.map(|identity| acl.0.permissions_of(identity)), [2, 0, 0]);
         let addresses = [[10, 1, 1, 1], [10, 2, 2, 2], [11, 1, 1, 1]].map(IpAddr::from);
         assert_eq!(addresses.map(|ip| acl.0.permissions_of(Identity::Ip(ip))), [12, 4, 0]);
     }

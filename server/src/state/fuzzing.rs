@@ -9,7 +9,7 @@ pub const TARGET: Target = Target { run, examples };
 const SESSION: SessionKey = SessionKey { id: SessionId(1), generation: 0 };
 pub const CONFIGURE: Operation = Operation::Configure(Agreement {
     feature_level: 1,
-    policy: Policy { skip_acl: false, enforce_quota: true, ttl_nodes: true },
+    policy: Policy { skip_acl: false, ..Policy::from_bits(!0) },
     data_bytes_max: 1 << 16,
 });
 

@@ -12,6 +12,9 @@ pub enum Identity<'a> {
     /// `user:hash`. The password itself is never kept.
     Digest(&'a [u8]),
     Super,
+    Sasl(&'a [u8]),
+    /// The subject of a trusted certificate, as RFC 2253 writes it.
+    X509(&'a [u8]),
 }
 
 impl<'a> Identity<'a> {
@@ -19,6 +22,8 @@ impl<'a> Identity<'a> {
     const IPV6: u8 = 2;
     const DIGEST: u8 = 3;
     const SUPER: u8 = 4;
+    const SASL: u8 = 5;
+    const X509: u8 = 6;
 
     fn decode(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
         Ok(match reader.array()? {
@@ -26,6 +31,8 @@ impl<'a> Identity<'a> {
             [Self::IPV6] => Self::Ip(reader.array::<16>()?.into()),
             [Self::DIGEST] => Self::Digest(reader.buffer()?),
             [Self::SUPER] => Self::Super,
+            [Self::SASL] => Self::Sasl(reader.buffer()?),
+            [Self::X509] => Self::X509(reader.buffer()?),
             _ => return Err(Malformed),
         })
     }
@@ -46,6 +53,41 @@ impl<'a> Identity<'a> {
                 out.put_buffer(digest);
             }
             Self::Super => out.put_u8(Self::SUPER),
+            Self::Sasl(name) => {
+                out.put_u8(Self::SASL);
+                out.put_buffer(name);
+            }
+            Self::X509(subject) => {
+                out.put_u8(Self::X509);
+                out.put_buffer(subject);
+            }
+        }
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        match self {
+            Self::Ip(_) => "ip",
+            Self::Digest(_) => "digest",
+            Self::Super => "super",
+            Self::Sasl(_) => "sasl",
+            Self::X509(_) => "x509",
+        }
+    }
+
+    /// What an ACL calls it, for the schemes that match by equality.
+    pub fn name(&self) -> Option<&'a [u8]> {
+        match *self {
+            Self::Digest(name) | Self::Sasl(name) | Self::X509(name) => Some(name),
+            Self::Ip(_) | Self::Super => None,
+        }
+    }
+
+    /// What may be shown of it: never a password's hash.
+    pub fn user(&self) -> Vec<u8> {
+        match *self {
+            Self::Ip(address) => address.to_string().into_bytes(),
+            Self::Digest(digest) => user_of(digest).to_vec(),
+            _ => self.name().unwrap_or_default().to_vec(),
         }
     }
 }

@@ -7,15 +7,22 @@ pub struct Policy {
     pub skip_acl: bool,
     pub enforce_quota: bool,
     pub ttl_nodes: bool,
+    /// Whether an ACL may have an entry of this scheme.
+    pub sasl_acls: bool,
+    pub x509_acls: bool,
+    pub reconfig: bool,
 }
 
 impl Policy {
-    /// Each setting's key in zoo.cfg and its value, in the order of [`Self::bits`].
-    pub fn settings(self) -> [(&'static str, bool); 3] {
+    /// Each setting's name and value, in the order of [`Self::bits`].
+    pub fn settings(self) -> [(&'static str, bool); 6] {
         [
             ("skipACL", self.skip_acl),
             ("enforceQuota", self.enforce_quota),
             ("extendedTypesEnabled", self.ttl_nodes),
+            ("the sasl scheme", self.sasl_acls),
+            ("the x509 scheme", self.x509_acls),
+            ("reconfigEnabled", self.reconfig),
         ]
     }
 
@@ -24,7 +31,14 @@ impl Policy {
     }
 
     pub const fn from_bits(bits: u32) -> Self {
-        Self { skip_acl: bits & 1 != 0, enforce_quota: bits & 2 != 0, ttl_nodes: bits & 4 != 0 }
+        Self {
+            skip_acl: bits & 1 != 0,
+            enforce_quota: bits & 2 != 0,
+            ttl_nodes: bits & 4 != 0,
+            sasl_acls: bits & 8 != 0,
+            x509_acls: bits & 16 != 0,
+            reconfig: bits & 32 != 0,
+        }
     }
 
     pub fn authorize(self, caller: Caller, wanted: Permission, acl: &Acl) -> Result<(), ErrorCode> {

@@ -21,7 +21,7 @@ impl Member {
         let session = SessionKey { id: SessionId(0), generation: 0 };
         let mut member =
             Self { state: State::new(seed), session, time_ms: 1, changes: Changes::default() };
-        let policy = Policy { ttl_nodes: true, enforce_quota: true, skip_acl: false };
+        let policy = Policy { ttl_nodes: true, enforce_quota: true, ..Policy::default() };
         member.apply(Operation::Configure(Agreement {
             feature_level: 1,
             policy,

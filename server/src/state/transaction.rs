@@ -98,7 +98,8 @@ impl<'s> Transaction<'s> {
         let mode = create.mode.ok_or(ErrorCode::BadArguments)?;
         let kind = self.kind_of(&create, mode, author.session)?;
         let parent_path = parent_of(create.path)?;
-        let acl = self.state.acls.resolve(create.acl, author.caller)?;
+        let acl =
+            self.state.acls.resolve(create.acl, author.caller, self.state.agreement.policy)?;
         let parent = self.state.open(parent_path, Permission::CREATE, author.caller)?;
 
         let parent_meta = self.state.tree[parent].meta();
@@ -217,7 +218,7 @@ impl<'s> Transaction<'s> {
         caller: Caller,
     ) -> Result<Written<'static>, ErrorCode> {
         validated(path)?;
-        let acl = self.state.acls.resolve(acl, caller)?;
+        let acl = self.state.acls.resolve(acl, caller, self.state.agreement.policy)?;
         let slot = self.state.open(path, Permission::ADMIN, caller)?;
         expect(version, self.state.tree[slot].meta().aversion)?;
         self.allow_growth(acl.size() as i64 - self.state.tree[slot].meta().acl.size() as i64)?;

@@ -65,6 +65,8 @@ wire_enum! {
         Marshalling = -5,
         Unimplemented = -6,
         BadArguments = -8,
+        NewConfigNoQuorum = -13,
+        ReconfigInProgress = -14,
         NoNode = -101,
         NoAuth = -102,
         BadVersion = -103,
@@ -74,8 +76,11 @@ wire_enum! {
         SessionExpired = -112,
         InvalidAcl = -114,
         AuthFailed = -115,
+        NotReadOnly = -119,
+        EphemeralOnLocalSession = -120,
         NoWatcher = -121,
         ReconfigDisabled = -123,
+        AuthRequired = -124,
         QuotaExceeded = -125,
     }
 }
