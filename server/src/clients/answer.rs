@@ -82,15 +82,15 @@ impl Answerer<'_> {
             Read::Sync { path } => header
                 .succeed(&mut self.line.out, |out| out.put_nullable(path.map(echoed).as_deref())),
             Read::Auth { scheme, credentials } => {
-                let super_digest = self.hub.config.super_digest.as_deref();
-                let result = self.line.credentials.authenticate(scheme, credentials, super_digest);
+                let result =
+                    self.line.credentials.authenticate(scheme, credentials, &self.hub.config.auth);
                 self.reply(ReplyHeader { zxid: 0, ..header }, result);
                 if result.is_err() {
                     self.line.close(Closed::AuthFailed);
                 }
             }
             // A null token is what a ZooKeeper with no SASL set up answers.
-            Read::Sasl => ReplyHeader { zxid: 0, ..header }
+            Read::Sasl { .. } => ReplyHeader { zxid: 0, ..header }
                 .succeed(&mut self.line.out, |out| out.put_nullable(None)),
             Read::AddWatch { path, mode } => {
                 self.watch(path, mode.into());

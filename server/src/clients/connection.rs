@@ -45,6 +45,8 @@ pub struct Line {
     /// Whether the client has asked for a session, as opposed to a four-letter word.
     pub greeted: bool,
     pub session: Option<Session>,
+    /// Its session is this member's alone, made while there is no quorum.
+    pub is_read_only: bool,
     /// This member holds every write that was committed when so many bytes had been received.
     pub synced_through: u64,
     pub closed: Option<Closed>,
@@ -102,6 +104,12 @@ pub enum Closed {
     UnknownOpcode(i32),
     #[error("authentication failed: an unknown scheme, or over 8 KiB of identities")]
     AuthFailed,
+    #[error("its SASL exchange failed")]
+    SaslFailed,
+    #[error("it made a request without the authentication that is required")]
+    AuthRequired,
+    #[error("this member has its quorum back, and ends read-only sessions")]
+    QuorumBack,
     #[error("over {} KiB wait for the client to read them", .limit >> 10)]
     NotReading { limit: usize },
     #[error("it sat on unread replies or an unfinished request while others waited for the buffers' {} MiB (paddock.maxBufferMb)", .limit >> 20)]
@@ -118,6 +126,7 @@ impl Closed {
         use Closed::*;
         self.limit().is_some()
             || matches!(self, FromTheFuture(_) | Malformed { .. } | UnknownOpcode(_) | AuthFailed)
+            || matches!(self, SaslFailed | AuthRequired)
     }
 
     pub(super) fn limit(self) -> Option<Limit> {
@@ -156,6 +165,7 @@ impl Connection {
             credentials: Credentials::new(peer.ip()),
             greeted: false,
             session: None,
+            is_read_only: false,
             synced_through: 0,
             closed: None,
             traffic: Traffic::default(),

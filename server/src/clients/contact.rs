@@ -21,6 +21,8 @@ use crate::state::SessionId;
 pub struct Contact {
     /// When the lease runs out. `None` while the member is not serving.
     lease: RwLock<Option<Instant>>,
+    /// Whether it offers reads without a quorum.
+    read_only: AtomicBool,
     /// Whether a connection found the lease run out, and waits for the next.
     holding: AtomicBool,
     next: Mutex<Report>,
@@ -40,6 +42,10 @@ pub struct Report {
 impl Contact {
     pub fn is_serving(&self) -> bool {
         self.lease.read().is_some()
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.read_only.load(Ordering::SeqCst)
     }
 
     /// Moves all that has come up since the last call into `report`.

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha1::{Digest, Sha1};
 use subtle::ConstantTimeEq;
 
+use crate::config::AuthConfig;
 use crate::state::{Caller, Identity, user_of};
 use crate::wire::ErrorCode;
 
@@ -29,14 +30,18 @@ impl Credentials {
         &mut self,
         scheme: &[u8],
         secret: &[u8],
-        super_digest: Option<&str>,
+        config: &AuthConfig,
     ) -> Result<(), ErrorCode> {
         match scheme {
             b"ip" => Ok(()),
             b"digest" => {
                 let hash = BASE64_STANDARD.encode(Sha1::digest(secret));
                 let digest = [user_of(secret), b":", hash.as_bytes()].concat();
-                if super_digest.is_some_and(|known| known.as_bytes().ct_eq(&digest).into()) {
+                if config
+                    .super_digest
+                    .as_ref()
+                    .is_some_and(|known| known.as_bytes().ct_eq(&digest).into())
+                {
                     self.add(Identity::Super);
                 }
                 self.add(Identity::Digest(&digest));
@@ -44,6 +49,16 @@ impl Credentials {
             }
             _ => Err(ErrorCode::AuthFailed),
         }
+    }
+
+    /// For the subject of a trusted certificate that the client has shown.
+    pub fn add_certificate(&mut self, subject: &str, _: &AuthConfig) {
+        self.add(Identity::X509(subject.as_bytes()));
+    }
+
+    /// Whether the connection may make requests other than to authenticate.
+    pub fn suffice(&self, _: &AuthConfig) -> bool {
+        true
     }
 
     fn add(&mut self, identity: Identity) {

@@ -172,7 +172,10 @@ impl Registered {
                     }
                     line.waker = Some(cx.waker().clone());
                 }
-                if !without_lease && !self.hub.contact.may_write() {
+                if !without_lease
+                    && !self.connection.lock().is_read_only
+                    && !self.hub.contact.may_write()
+                {
                     return Poll::Ready(Err(Closed::NotServing));
                 }
                 ready!(socket.poll_send(cx))?;

@@ -252,7 +252,12 @@ fn queued_bytes(request: Request, state: &State) -> Option<usize> {
             items.iter().map(|&(lookup, path)| state.weigh(lookup, path)).sum()
         }
         // The writes behind an auth need its identity, and the reads before it must not have it.
-        Ok(Ok(Read::Auth { .. } | Read::GetEphemerals { .. } | Read::SetWatches(_))) => {
+        Ok(Ok(
+            Read::Auth { .. }
+            | Read::Sasl { .. }
+            | Read::GetEphemerals { .. }
+            | Read::SetWatches(_),
+        )) => {
             return None;
         }
         _ => 0,

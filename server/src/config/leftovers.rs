@@ -7,7 +7,7 @@ use super::value;
 
 /// The values of a key that ask for something.
 #[derive(Clone, Copy)]
-enum When {
+pub enum When {
     True,
     False,
     Set,
@@ -18,18 +18,6 @@ enum When {
 const UNSUPPORTED: &[(&str, When, &str)] = &[
     ("secureClientPort", When::Not(&["", "0", "-1"]), "TLS"),
     ("client.portUnification", When::True, "TLS"),
-    ("authProvider.*", When::Set, "further authentication providers"),
-    ("java.security.auth.login.config", When::Set, "SASL"),
-    ("sessionRequireClientSASLAuth", When::True, "SASL"),
-    ("enforce.auth.enabled", When::True, "required authentication"),
-    ("quorum.auth.enableSasl", When::True, "authentication between members"),
-    ("quorum.auth.learnerRequireSasl", When::True, "authentication between members"),
-    ("quorum.auth.serverRequireSasl", When::True, "authentication between members"),
-    ("DigestAuthenticationProvider.enabled", When::False, "turning the digest scheme off"),
-    ("DigestAuthenticationProvider.digestAlg", When::Not(&["SHA1", "SHA-1"]), "digests but SHA1"),
-    ("reconfigEnabled", When::True, "reconfig"),
-    ("readonlymode.enabled", When::True, "read-only mode"),
-    ("audit.enable", When::True, "the audit log"),
     ("emulate353TTLNodes", When::True, "the TTL nodes of ZooKeeper 3.5.3"),
     ("group.*", When::Set, "hierarchical quorums"),
     ("weight.*", When::Set, "hierarchical quorums"),
@@ -108,7 +96,10 @@ pub fn refuse_unsupported_tls(file: &mut Properties) -> Result<(), ConfigError> 
     refuse(file, UNSUPPORTED_TLS)
 }
 
-fn refuse(file: &mut Properties, keys: &[(&'static str, When, &str)]) -> Result<(), ConfigError> {
+pub fn refuse(
+    file: &mut Properties,
+    keys: &[(&'static str, When, &str)],
+) -> Result<(), ConfigError> {
     for &(pattern, when, feature) in keys {
         for entry in take_matching(file, pattern) {
             if entry.parse(|text| when.holds(text))? {

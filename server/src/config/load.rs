@@ -7,11 +7,11 @@ use std::{fs, io};
 
 use super::error::ConfigError;
 use super::membership::{Membership, ServerLine};
-use super::properties::Properties;
+use super::properties::{Properties, ReadFile};
 use super::value::{self, MILLIS_MAX};
 use super::{
     Address, ClientConfig, Config, EnsembleConfig, Policy, ReaperConfig, StorageConfig, Whitelist,
-    leftovers, tls,
+    auth, leftovers, monitoring, tls,
 };
 
 /// What a server runs with when it is given no file.
@@ -28,6 +28,7 @@ const BUILT_IN: &str = "
 const ALL_ADDRESSES: &str = "::";
 const SESSION_TICKS_MIN: u32 = 2;
 const SESSION_TICKS_MAX: u32 = 20;
+const READ_ONLY_DELAY_MIN: Duration = Duration::from_secs(2);
 const SNAPSHOTS_KEPT_MIN: usize = 3;
 /// A handshake has to fit.
 const FRAME_BYTES_MIN: usize = 64;
@@ -58,18 +59,18 @@ impl Config {
 
         let data_dir = directory(&mut file, "dataDir")?;
         let data_dir = data_dir.ok_or_else(|| file.missing("dataDir", "/var/lib/paddock"))?;
-        let Membership { my_id, members, own_line } =
+        let Membership { my_id, members, own_line, may_stand_alone } =
             Membership::take(&mut file, &data_dir, my_id, &read)?;
         let tick = file
             .get("tickTime", value::millis(1..=MILLIS_MAX / u64::from(SESSION_TICKS_MAX)))?
             .unwrap_or(Duration::from_secs(3));
 
+        let clients = clients(&mut file, tick, own_line.as_ref(), &read)?;
         let config = Self {
             my_id,
             log_dir: directory(&mut file, "dataLogDir")?.unwrap_or_else(|| data_dir.clone()),
             data_dir,
             admin_address: admin_address(&mut file)?,
-            clients: clients(&mut file, tick, own_line.as_ref())?,
             ensemble: EnsembleConfig {
                 members,
                 listen_on_all_addresses: flag(&mut file, "quorumListenOnAllIPs", false)?,
@@ -77,6 +78,8 @@ impl Config {
                 former_cluster_ids: file
                     .get("paddock.formerClusterIds", value::cluster_ids)?
                     .unwrap_or_default(),
+                is_managed: flag(&mut file, "paddock.managedByOperator", false)?,
+                voters_min: if may_stand_alone { 2 } else { 1 },
                 found_with_majority: flag(&mut file, "paddock.foundWithMajority", false)?,
                 check_peer_addresses: flag(&mut file, "paddock.checkPeerAddresses", true)?,
             },
@@ -87,7 +90,11 @@ impl Config {
                 skip_acl: skip_acl(&mut file),
                 enforce_quota: flag(&mut file, "enforceQuota", false)?,
                 ttl_nodes: flag(&mut file, "extendedTypesEnabled", false)?,
+                sasl_acls: clients.auth.has_sasl_scheme,
+                x509_acls: clients.auth.has_x509_scheme,
+                reconfig: flag(&mut file, "reconfigEnabled", false)?,
             },
+            clients,
             tick,
             shutdown_delay: file
                 .get("paddock.shutdownDelayMs", value::millis(0..=MILLIS_MAX))?
@@ -140,6 +147,7 @@ fn clients(
     file: &mut Properties,
     tick: Duration,
     own_line: Option<&ServerLine>,
+    read: ReadFile,
 ) -> Result<ClientConfig, ConfigError> {
     let timeout_min = session_timeout(file, "minSessionTimeout", tick * SESSION_TICKS_MIN)?;
     let timeout_max = session_timeout(file, "maxSessionTimeout", tick * SESSION_TICKS_MAX)?;
@@ -162,7 +170,10 @@ fn clients(
             .get("jute.maxbuffer", value::number(FRAME_BYTES_MIN..=FRAME_BYTES_MAX))?
             .unwrap_or(0xfffff),
         whitelist: whitelist(file),
-        super_digest: super_digest(file)?,
+        auth: auth::take(file, read)?,
+        monitoring: monitoring::take(file)?,
+        read_only_after: flag(file, "readonlymode.enabled", false)?
+            .then_some(tick.max(READ_ONLY_DELAY_MIN)),
         threads: file.get("paddock.clientThreads", value::number(1..=256))?,
         data_bytes_max: file.get("paddock.maxDataMb", value::mebibytes)?,
         buffer_bytes_max: file.get("paddock.maxBufferMb", value::mebibytes)?,
@@ -213,18 +224,6 @@ fn whitelist(file: &mut Properties) -> Whitelist {
         file.warn(&entry, format_args!("{word:?} is no four-letter word; separate them by commas"));
     }
     Whitelist::Only(words)
-}
-
-fn super_digest(file: &mut Properties) -> Result<Option<String>, ConfigError> {
-    match file.take("DigestAuthenticationProvider.superDigest") {
-        Some(entry) if entry.value.contains(':') => Ok(Some(entry.value)),
-        // The value stays out of the message: it may be the password itself.
-        Some(entry) if !entry.value.is_empty() => Err(ConfigError::new(
-            entry.place,
-            format_args!("{}: expected USER:DIGEST, as in a digest ACL", entry.key),
-        )),
-        _ => Ok(None),
-    }
 }
 
 fn storage(file: &mut Properties) -> Result<StorageConfig, ConfigError> {

@@ -15,6 +15,8 @@ pub struct Membership {
     pub members: BTreeMap<u64, MemberSpec>,
     /// The line that describes this member. A standalone server may have one too.
     pub own_line: Option<ServerLine>,
+    /// `standaloneEnabled`.
+    pub may_stand_alone: bool,
 }
 
 #[derive(Clone)]
@@ -39,7 +41,7 @@ impl Membership {
 
         if may_stand_alone && lines.len() <= 1 {
             let own_line = lines.into_iter().next();
-            return Ok(Self { my_id: 0, members: BTreeMap::new(), own_line });
+            return Ok(Self { my_id: 0, members: BTreeMap::new(), own_line, may_stand_alone });
         }
 
         let my_id = my_id(&data_dir.join("myid"), given_id, read)?;
@@ -55,7 +57,7 @@ impl Membership {
             file.warn(&entry, format_args!("ignored, since server.{my_id} gives another role"));
         }
         let members = lines.into_iter().map(|line| (line.id, line.spec)).collect();
-        Ok(Self { my_id, members, own_line: Some(own_line) })
+        Ok(Self { my_id, members, own_line: Some(own_line), may_stand_alone })
     }
 }
 

@@ -3,6 +3,7 @@
 //! `properties` turns a file into entries. `load` and `membership` take the entries that they
 //! know, and `leftovers` judges the rest: harmless, unknown, or a reason not to start.
 
+mod auth;
 mod error;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
@@ -10,6 +11,7 @@ mod leftovers;
 mod load;
 mod member_spec;
 mod membership;
+mod monitoring;
 mod properties;
 mod settings;
 #[cfg(test)]
@@ -17,7 +19,9 @@ mod tests;
 mod tls;
 mod value;
 
+pub use auth::*;
 pub use error::{ConfigError, Invalid};
 pub use load::Loaded;
+pub use monitoring::*;
 pub use settings::*;
 pub use value::cluster_id as parse_cluster_id;

@@ -3,6 +3,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::{AuthConfig, MonitoringConfig};
 pub use crate::state::Policy;
 
 /// The most voters that an ensemble may have.
@@ -45,8 +46,10 @@ pub struct ClientConfig {
     pub frame_bytes_max: usize,
     /// `4lw.commands.whitelist`.
     pub whitelist: Whitelist,
-    /// `DigestAuthenticationProvider.superDigest`.
-    pub super_digest: Option<String>,
+    pub auth: AuthConfig,
+    pub monitoring: MonitoringConfig,
+    /// With `readonlymode.enabled`: how long after losing its quorum a member offers reads again.
+    pub read_only_after: Option<Duration>,
     /// `paddock.clientThreads`. By default it follows the CPUs that the process may use.
     pub threads: Option<usize>,
     /// `paddock.maxDataMb`. By default this and the next two follow the process's memory.
@@ -67,6 +70,10 @@ pub struct EnsembleConfig {
     pub cluster_id: Option<u64>,
     /// `paddock.formerClusterIds`: data of these ensembles, given up in a recovery, is set aside.
     pub former_cluster_ids: Vec<u64>,
+    /// `paddock.managedByOperator`: a client's reconfig is refused.
+    pub is_managed: bool,
+    /// The fewest that a reconfig may leave. With `standaloneEnabled`, one would start standalone.
+    pub voters_min: usize,
     /// `paddock.foundWithMajority`: found without waiting for every listed voter.
     pub found_with_majority: bool,
     /// `paddock.checkPeerAddresses`: accept peers only from the addresses of members.

@@ -56,7 +56,9 @@ fn a_minimal_file_gets_zookeepers_defaults() {
             connections_max: None,
             frame_bytes_max: 1_048_575,
             whitelist: Whitelist::Only([].into()),
-            super_digest: None,
+            auth: AuthConfig::default(),
+            monitoring: MonitoringConfig::default(),
+            read_only_after: None,
             threads: None,
             data_bytes_max: None,
             buffer_bytes_max: None,
@@ -67,6 +69,8 @@ fn a_minimal_file_gets_zookeepers_defaults() {
             members: [].into(),
             listen_on_all_addresses: false,
             cluster_id: None,
+            is_managed: false,
+            voters_min: 2,
             found_with_majority: false,
             check_peer_addresses: true,
         },
@@ -121,7 +125,7 @@ fn each_key_changes_its_setting_and_no_other() {
             c.clients.whitelist = Whitelist::Only(["mntr".into(), "ruok".into()].into());
         }),
         ("zookeeper.DigestAuthenticationProvider.superDigest=su:x=", |c| {
-            c.clients.super_digest = Some("su:x=".into());
+            c.clients.auth.super_digest = Some("su:x=".into());
         }),
         ("snapCount=100", |c| c.storage.snapshot_after_writes = Some(100)),
         ("snapSizeLimitInKb=2", |c| c.storage.snapshot_after_bytes = Some(2048)),
@@ -252,11 +256,7 @@ fn quotes_or_a_comment_in_a_path_are_kept_with_a_warning() {
 #[test]
 fn a_promise_that_cannot_be_kept_stops_the_start() {
     let lines = "secureClientPort=2281 client.portUnification=TRUE \
-        authProvider.1=x.SASLAuthenticationProvider \
-        java.security.auth.login.config=/jaas sessionRequireClientSASLAuth=true \
-        enforce.auth.enabled=true quorum.auth.enableSasl=true reconfigEnabled=true \
-        readonlymode.enabled=true audit.enable=true group.1=1:2 weight.1=2 oraclePath=/o \
-        DigestAuthenticationProvider.digestAlg=SHA-256 DigestAuthenticationProvider.enabled=false \
+        group.1=1:2 weight.1=2 oraclePath=/o \
         emulate353TTLNodes=true db.autocreate=false";
     for line in lines.split_whitespace() {
         let expected = format!("zoo.cfg:6: {line}: Paddock does not support");

@@ -23,7 +23,7 @@ impl<'a> Identity<'a> {
     const DIGEST: u8 = 3;
     const SUPER: u8 = 4;
     const SASL: u8 = 5;
-    const X509: u8 = 6;
+    const SUBJECT: u8 = 6;
 
     fn decode(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
         Ok(match reader.array()? {
@@ -32,7 +32,7 @@ impl<'a> Identity<'a> {
             [Self::DIGEST] => Self::Digest(reader.buffer()?),
             [Self::SUPER] => Self::Super,
             [Self::SASL] => Self::Sasl(reader.buffer()?),
-            [Self::X509] => Self::X509(reader.buffer()?),
+            [Self::SUBJECT] => Self::X509(reader.buffer()?),
             _ => return Err(Malformed),
         })
     }
@@ -58,7 +58,7 @@ impl<'a> Identity<'a> {
                 out.put_buffer(name);
             }
             Self::X509(subject) => {
-                out.put_u8(Self::X509);
+                out.put_u8(Self::SUBJECT);
                 out.put_buffer(subject);
             }
         }

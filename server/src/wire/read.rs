@@ -11,7 +11,7 @@ pub enum Read<'a> {
     WhoAmI,
     Sync { path: Option<&'a [u8]> },
     Auth { scheme: &'a [u8], credentials: &'a [u8] },
-    Sasl,
+    Sasl { token: &'a [u8] },
     AddWatch { path: &'a [u8], mode: WatchMode },
     CheckWatches { path: &'a [u8], filter: WatchFilter },
     RemoveWatches { path: &'a [u8], filter: WatchFilter },
@@ -66,7 +66,7 @@ impl<'a> Read<'a> {
                 let scheme = reader.nullable()?.unwrap_or_default();
                 Self::Auth { scheme, credentials: reader.nullable()?.unwrap_or_default() }
             }
-            OpCode::Sasl => Self::Sasl,
+            OpCode::Sasl => Self::Sasl { token: reader.nullable()?.unwrap_or_default() },
             OpCode::AddWatch => {
                 Self::AddWatch { path: reader.buffer()?, mode: reader.int()?.try_into()? }
             }
