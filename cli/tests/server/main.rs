@@ -12,6 +12,8 @@ mod limits;
 mod lost_majority;
 mod membership;
 mod ordering;
+mod read_only;
+mod reconfig;
 mod recovery;
 mod refusals;
 mod reopening;

@@ -12,10 +12,11 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::Hub;
-use super::connection::Connection;
+use super::connection::{Closed, Connection};
 use super::workers::Wakeups;
+use super::{Hub, Reconfiguration};
 use crate::state::SessionId;
+use crate::wire::ErrorCode;
 
 #[derive(Default)]
 pub struct Contact {
@@ -29,6 +30,8 @@ pub struct Contact {
     /// Counts reports, so that a session enters itself only once in each.
     round: AtomicU64,
     sync_wanted: Notify,
+    reconfiguration: Mutex<Option<Reconfiguration>>,
+    reconfiguration_wanted: Notify,
 }
 
 #[derive(Default)]
@@ -60,8 +63,33 @@ impl Contact {
         self.sync_wanted.notified().await;
     }
 
+    /// It lasts until contact is confirmed again.
+    pub fn turn_read_only(&self) {
+        self.read_only.store(true, Ordering::SeqCst);
+    }
+
+    pub async fn next_reconfiguration(&self) -> Reconfiguration {
+        loop {
+            if let Some(reconfiguration) = self.reconfiguration.lock().take() {
+                return reconfiguration;
+            }
+            self.reconfiguration_wanted.notified().await;
+        }
+    }
+
+    /// One may wait behind the one that is under way.
+    pub(super) fn request_reconfiguration(&self, next: Reconfiguration) -> Result<(), ErrorCode> {
+        match &mut *self.reconfiguration.lock() {
+            Some(_) => return Err(ErrorCode::ReconfigInProgress),
+            waiting => *waiting = Some(next),
+        }
+        self.reconfiguration_wanted.notify_one();
+        Ok(())
+    }
+
     pub(super) fn lose(&self) {
         *self.lease.write() = None;
+        self.read_only.store(false, Ordering::SeqCst);
     }
 
     /// If not, the connection's task is woken when it may.
@@ -90,6 +118,9 @@ impl Contact {
 impl Hub {
     /// The leader has answered `report`, and all that it had committed is applied here.
     pub fn confirm(&self, report: Report, lease_until: Instant) {
+        if self.contact.is_read_only() {
+            self.stop_serving(Closed::QuorumBack);
+        }
         *self.contact.lease.write() = Some(lease_until);
         let mut wakeups = Wakeups::default();
         for (connection, received) in report.syncs {

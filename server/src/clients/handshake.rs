@@ -11,8 +11,12 @@ use super::connection::{Closed, Connection, Line, Pending, PendingKind};
 use super::pool::UNIT_BYTES;
 use super::socket::ClientSocket;
 use super::{Hub, Limit};
-use crate::state::{Operation, SessionId, SessionKey};
-use crate::wire::{ConnectRequest, ConnectResponse};
+use crate::config::LocalSessions;
+use crate::state::{Operation, Session, SessionId, SessionKey};
+use crate::wire::{ConnectRequest, ConnectResponse, Password};
+
+/// A bit that no replicated session's id has.
+const READ_ONLY_IDS: u64 = 1 << 62;
 
 pub struct Handshake<'a> {
     pub hub: &'a Hub,
@@ -27,6 +31,9 @@ impl Handshake<'_> {
             let mut line = self.connection.lock();
             line.greeted = true;
             line.traffic.received += 1;
+        }
+        if request.accepts_read_only && hub.contact.is_read_only() && !hub.is_draining() {
+            return self.open_read_only(&request);
         }
         if !hub.takes_connections() {
             return Err(Closed::NotServing);
@@ -63,19 +70,51 @@ impl Handshake<'_> {
 
     /// `None` if there is no such session, or the password is wrong. Its owner notices nothing.
     fn operation(&self, request: &ConnectRequest) -> Option<Operation<'static>> {
-        let Hub { config, host, .. } = self.hub;
+        let timeout_ms = self.timeout_ms(request);
+        if request.session_id == 0 {
+            return Some(Operation::OpenSession { timeout_ms, password: self.new_password() });
+        }
+        Some(Operation::AttachSession { session: self.owned_session(request)?.key, timeout_ms })
+    }
+
+    /// Such a session holds nothing, so nothing is kept of it, and any member can take it up.
+    fn open_read_only(&self, request: &ConnectRequest) -> Result<SessionKey, Closed> {
+        let hub = self.hub;
+        if request.last_zxid_seen > hub.state().zxid().into() {
+            return Err(Closed::NotServing);
+        }
+        // Its client would believe that it still held its locks.
+        let holds_nothing = |it: &Session| hub.state().ephemerals(it.key.id).next().is_none();
+        let (id, password) = match (request.session_id, request.password) {
+            (0, _) => (READ_ONLY_IDS | hub.host.random() >> 3, self.new_password()),
+            (id, Some(password)) if id & READ_ONLY_IDS != 0 => (id, password),
+            _ => (self.owned_session(request).filter(holds_nothing))
+                .filter(|_| hub.config.local_sessions != LocalSessions::Off)
+                .map(|session| (session.key.id.0, session.password))
+                .ok_or(Closed::NotServing)?,
+        };
+        let key = SessionKey { id: SessionId(id), generation: (request.session_id != 0).into() };
+        let (timeout_ms, mut line) = (self.timeout_ms(request), self.connection.lock());
+        ConnectResponse { timeout_ms, session_id: id, password }.encode_read_only(&mut line.out);
+        (line.session, line.is_read_only) = (Some(Session { key, timeout_ms, password }), true);
+        Ok(key)
+    }
+
+    fn owned_session(&self, request: &ConnectRequest) -> Option<Session> {
+        let session = *self.hub.state().session(SessionId(request.session_id))?;
+        bool::from(session.password.ct_eq(&request.password?)).then_some(session)
+    }
+
+    fn timeout_ms(&self, request: &ConnectRequest) -> u32 {
+        let config = &self.hub.config;
         let [min, max] = [config.session_timeout_min, config.session_timeout_max]
             .map(|limit| limit.as_millis() as i64);
-        let timeout_ms = i64::from(request.timeout_ms).clamp(min, max) as u32;
-        if request.session_id == 0 {
-            let password =
-                (u128::from(host.random()) << 64 | u128::from(host.random())).to_be_bytes();
-            return Some(Operation::OpenSession { timeout_ms, password });
-        }
-        let session = *self.hub.state().session(SessionId(request.session_id))?;
-        let is_owner = session.password.ct_eq(&request.password?);
-        bool::from(is_owner)
-            .then_some(Operation::AttachSession { session: session.key, timeout_ms })
+        i64::from(request.timeout_ms).clamp(min, max) as u32
+    }
+
+    fn new_password(&self) -> Password {
+        let host = &self.hub.host;
+        (u128::from(host.random()) << 64 | u128::from(host.random())).to_be_bytes()
     }
 
     /// Watches the socket too: a frozen member can come upon a request that its client gave up

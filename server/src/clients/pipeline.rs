@@ -17,6 +17,7 @@ use super::Hub;
 use super::answer::Answerer;
 use super::connection::{Closed, Connection, Line, Pending, PendingKind};
 use super::pool::UNIT_BYTES;
+use super::screen::Screen;
 use super::socket::{ClientSocket, READ_BYTES, first_frame};
 use crate::state::{Operation, SessionKey, State};
 use crate::wire::{OpCode, Read, Request};
@@ -40,6 +41,9 @@ pub struct Pipeline<'a> {
     heard_in_round: Option<u64>,
     /// The sync that has been asked for covers this many bytes of input.
     sync_asked_through: u64,
+    /// If so, it needs no lease.
+    is_read_only: bool,
+    screen: Screen,
 }
 
 /// Why no more requests were taken.
@@ -69,7 +73,17 @@ impl<'a> Pipeline<'a> {
         socket: &'a mut ClientSocket,
         session: SessionKey,
     ) -> Self {
-        Self { hub, connection, socket, session, heard_in_round: None, sync_asked_through: 0 }
+        let (is_read_only, screen) = (connection.lock().is_read_only, Screen::default());
+        Self {
+            hub,
+            connection,
+            socket,
+            session,
+            heard_in_round: None,
+            sync_asked_through: 0,
+            is_read_only,
+            screen,
+        }
     }
 
     /// Serves requests until the connection is to be closed.
@@ -77,7 +91,7 @@ impl<'a> Pipeline<'a> {
         loop {
             let (pause, input_room) = self.turn(cx)?;
             let sent = self.socket.unsent() > 0
-                && self.hub.contact.may_write()
+                && self.may_write()
                 && self.socket.poll_send(cx)?.is_ready();
             let received = input_room > 0
                 && !self.is_last_input()
@@ -85,16 +99,20 @@ impl<'a> Pipeline<'a> {
             // Where its pings cannot get through, a client shows that it lives by reading, and it is
             // not to blame if there is nothing to read.
             let is_muted = input_room == 0 && (sent || self.socket.unsent() == 0);
-            if (received && !self.socket.at_end) || is_muted {
+            if ((received && !self.socket.at_end) || is_muted) && !self.is_read_only {
                 self.hub.contact.hear(self.session.id, &mut self.heard_in_round);
             }
             if pause == Pause::Yielding {
                 // Unlike a plain wake-up, this lets the thread look at its other sockets first.
                 ready!(pin!(tokio::task::yield_now()).poll(cx));
-            } else if !sent && !received {
+            } else if !sent && !received && self.screen.poll(cx).is_pending() {
                 return Poll::Pending;
             }
         }
+    }
+
+    fn may_write(&self) -> bool {
+        self.is_read_only || self.hub.contact.may_write()
     }
 
     fn is_last_input(&self) -> bool {
@@ -108,7 +126,7 @@ impl<'a> Pipeline<'a> {
         let pause = match self.socket.input() {
             [] => Pause::NeedsInput,
             // An answer worked out now could be stale, and would go out with the next lease.
-            _ if !self.hub.contact.may_write() => Pause::Blocked,
+            _ if !self.may_write() => Pause::Blocked,
             _ => self.take_requests(&mut line),
         };
         if self.is_last_input() && pause == Pause::NeedsInput && line.queue.is_empty() {
@@ -174,7 +192,8 @@ impl<'a> Pipeline<'a> {
             let request =
                 Request::decode(frame).map_err(|_| Closed::Malformed { size: frame.len() })?;
             let end = burst.consumed + size_of::<i32>() + frame.len();
-            if request.opcode == Ok(OpCode::Sync) {
+            let verdict = Screen::judge(hub, line, request);
+            if request.opcode == Ok(OpCode::Sync) && verdict.is_none() {
                 let received_through_frame = self.socket.received - (input.len() - end) as u64;
                 if line.synced_through < received_through_frame {
                     if self.sync_asked_through < received_through_frame {
@@ -203,7 +222,7 @@ impl<'a> Pipeline<'a> {
             let pending =
                 |bytes, kind| Pending { xid: request.xid, since: burst.started, bytes, kind };
             match (request.opcode, &burst.state) {
-                (Ok(opcode), _) if opcode.is_write() => {
+                (Ok(opcode), _) if opcode.is_write() && verdict.is_none() => {
                     let (session, caller) = (self.session, line.credentials.caller());
                     if burst.writes == 0 {
                         burst.operations.reserve(2 * (input.len() - burst.consumed));
@@ -218,6 +237,14 @@ impl<'a> Pipeline<'a> {
                     // The state comes first in the lock order. The line may change meanwhile.
                     burst.state = Some(MutexGuard::unlocked(line, || hub.state.read()));
                     continue;
+                }
+                (_, Some(state)) if let Some(verdict) = verdict => {
+                    if !line.queue.is_empty()
+                        || self.screen.carry_out(verdict, request, (hub, state, line)).is_pending()
+                    {
+                        return Ok(Pause::Blocked);
+                    }
+                    burst.answers += 1;
                 }
                 (_, Some(state)) if line.queue.is_empty() => {
                     Answerer { hub, state, connection, line }.answer(request);

@@ -63,8 +63,6 @@ const HARMLESS: &[&str] = &[
     // The JVM and its logging
     "fips-mode", "file.encoding", "root.logger", "jvm.pause.*", "java.*", "sun.*", "com.sun.*",
     "jmx.*", "log.*", "log4j.*", "logback.*", "-X*",
-    // Every session is replicated, which promises more than a local one does.
-    "localSessionsEnabled", "localSessionsUpgradingEnabled",
     // Jetty and the metrics provider
     "admin.commandURL", "admin.idleTimeout", "admin.rateLimiterIntervalInMS",
     "admin.snapshot.enabled", "admin.restore.enabled", "metricsProvider.*",

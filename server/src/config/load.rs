@@ -78,7 +78,6 @@ impl Config {
                 former_cluster_ids: file
                     .get("paddock.formerClusterIds", value::cluster_ids)?
                     .unwrap_or_default(),
-                is_managed: flag(&mut file, "paddock.managedByOperator", false)?,
                 voters_min: if may_stand_alone { 2 } else { 1 },
                 found_with_majority: flag(&mut file, "paddock.foundWithMajority", false)?,
                 check_peer_addresses: flag(&mut file, "paddock.checkPeerAddresses", true)?,
@@ -92,7 +91,7 @@ impl Config {
                 ttl_nodes: flag(&mut file, "extendedTypesEnabled", false)?,
                 sasl_acls: clients.auth.has_sasl_scheme,
                 x509_acls: clients.auth.has_x509_scheme,
-                reconfig: flag(&mut file, "reconfigEnabled", false)?,
+                reconfig: clients.takes_reconfig,
             },
             clients,
             tick,
@@ -172,6 +171,8 @@ fn clients(
         whitelist: whitelist(file),
         auth: auth::take(file, read)?,
         monitoring: monitoring::take(file)?,
+        takes_reconfig: flag(file, "reconfigEnabled", false)?,
+        local_sessions: super::sessions::take(file)?,
         read_only_after: flag(file, "readonlymode.enabled", false)?
             .then_some(tick.max(READ_ONLY_DELAY_MIN)),
         threads: file.get("paddock.clientThreads", value::number(1..=256))?,

@@ -13,6 +13,7 @@ mod member_spec;
 mod membership;
 mod monitoring;
 mod properties;
+mod sessions;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -23,5 +24,6 @@ pub use auth::*;
 pub use error::{ConfigError, Invalid};
 pub use load::Loaded;
 pub use monitoring::*;
+pub use sessions::LocalSessions;
 pub use settings::*;
 pub use value::cluster_id as parse_cluster_id;

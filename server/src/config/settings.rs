@@ -3,7 +3,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{AuthConfig, MonitoringConfig};
+use super::{AuthConfig, LocalSessions, MonitoringConfig};
 pub use crate::state::Policy;
 
 /// The most voters that an ensemble may have.
@@ -50,6 +50,9 @@ pub struct ClientConfig {
     pub monitoring: MonitoringConfig,
     /// With `readonlymode.enabled`: how long after losing its quorum a member offers reads again.
     pub read_only_after: Option<Duration>,
+    pub local_sessions: LocalSessions,
+    /// `reconfigEnabled`. Without it a reconfig goes to the log, and fails there.
+    pub takes_reconfig: bool,
     /// `paddock.clientThreads`. By default it follows the CPUs that the process may use.
     pub threads: Option<usize>,
     /// `paddock.maxDataMb`. By default this and the next two follow the process's memory.
@@ -70,8 +73,6 @@ pub struct EnsembleConfig {
     pub cluster_id: Option<u64>,
     /// `paddock.formerClusterIds`: data of these ensembles, given up in a recovery, is set aside.
     pub former_cluster_ids: Vec<u64>,
-    /// `paddock.managedByOperator`: a client's reconfig is refused.
-    pub is_managed: bool,
     /// The fewest that a reconfig may leave. With `standaloneEnabled`, one would start standalone.
     pub voters_min: usize,
     /// `paddock.foundWithMajority`: found without waiting for every listed voter.

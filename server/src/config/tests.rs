@@ -59,6 +59,8 @@ fn a_minimal_file_gets_zookeepers_defaults() {
             auth: AuthConfig::default(),
             monitoring: MonitoringConfig::default(),
             read_only_after: None,
+            local_sessions: LocalSessions::Off,
+            takes_reconfig: false,
             threads: None,
             data_bytes_max: None,
             buffer_bytes_max: None,
@@ -69,7 +71,6 @@ fn a_minimal_file_gets_zookeepers_defaults() {
             members: [].into(),
             listen_on_all_addresses: false,
             cluster_id: None,
-            is_managed: false,
             voters_min: 2,
             found_with_majority: false,
             check_peer_addresses: true,
@@ -212,7 +213,7 @@ fn tls_that_cannot_be_given_as_asked_stops_the_start() {
 fn tuning_and_features_that_are_off_pass_quietly() {
     let lines = "initLimit=10 syncLimit=5 autopurge.purgeInterval=1 forceSync=yes \
         nio.numWorkerThreads=4 zookeeper.serverCnxnFactory=Netty java.awt.headless=true \
-        log4j.configuration=x localSessionsEnabled=true reconfigEnabled=false sslQuorum=False \
+        log4j.configuration=x localSessionsEnabled=false reconfigEnabled=false sslQuorum=False \
         secureClientPort= ssl.keyStore.location=/k authProvider.1= audit.enable=false \
         DigestAuthenticationProvider.digestAlg=SHA1 DigestAuthenticationProvider.enabled=true \
         metricsProvider.httpPort=7000 peerType=participant";

@@ -3,6 +3,7 @@
 //! The leader keeps nothing of a call. Each time that it is asked, it takes the one next step, so
 //! a call goes on where it was under a new leader, or when it is made again.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,6 +33,29 @@ pub enum CallError {
     Unavailable(String),
 }
 
+/// The first two are the admin API's, and the rest are for a client's reconfig.
+#[derive(Serialize, Deserialize)]
+pub enum Call {
+    Status,
+    Change(Change),
+    /// Keeps other reconfigs out, so that a version that is checked stays so.
+    Hold {
+        token: u64,
+    },
+    /// Adds a member, or gives it another address or role.
+    Define {
+        id: u64,
+        address: String,
+    },
+    /// Some of them may be away, as long as most are not.
+    SetVoters(BTreeSet<u64>),
+    /// Ends the hold, and brings `/zookeeper/config` up to date.
+    Release {
+        token: u64,
+        is_new_version: bool,
+    },
+}
+
 /// How far the leader has got with a call.
 #[derive(Serialize, Deserialize)]
 pub enum Progress {
@@ -47,7 +71,8 @@ pub enum Progress {
 impl Quorum {
     /// Makes the change, if one is given, and returns the leader's status. Any thread may ask.
     pub async fn call(self: Arc<Self>, change: Option<Change>) -> Result<Status, CallError> {
-        self.on_core(async move |quorum| quorum.see_through(change).await).await
+        let call = change.map_or(Call::Status, Call::Change);
+        self.on_core(async move |quorum| quorum.see_through(&call).await).await
     }
 
     pub(super) async fn on_core<T, F>(
@@ -62,11 +87,11 @@ impl Quorum {
         self.core.clone().spawn(call(self)).await.unwrap_or_else(stopping)
     }
 
-    async fn see_through(&self, change: Option<Change>) -> Result<Status, CallError> {
+    pub(super) async fn see_through(&self, call: &Call) -> Result<Status, CallError> {
         let (started, mut last_progress) = (Instant::now(), Instant::now());
         let mut hand_offs = 0;
         loop {
-            let error = match self.ask_leader(change.as_ref()).await {
+            let error = match self.ask_leader(call).await {
                 Ok(Progress::Done(status)) => return Ok(*status),
                 Ok(Progress::Refused(reason)) => return Err(CallError::Refused(reason)),
                 Ok(Progress::Blocked(reason)) => CallError::Refused(reason),
@@ -92,13 +117,13 @@ impl Quorum {
         }
     }
 
-    async fn ask_leader(&self, change: Option<&Change>) -> io::Result<Progress> {
+    async fn ask_leader(&self, call: &Call) -> io::Result<Progress> {
         let leader = self.leader.borrow().map(|leader| leader.id);
         let leader = leader.ok_or_else(|| io::Error::other("this member knows of none"))?;
         if leader == self.local.seat.id {
-            return within(ANSWER_TIME_MAX, self.advance(change)).await;
+            return within(ANSWER_TIME_MAX, self.advance(call)).await;
         }
-        let request = Request::Call(serde_json::to_vec(&change)?.into());
+        let request = Request::Call(serde_json::to_vec(call)?.into());
         match self.local.peers.call(leader, request).await? {
             Response::Progress(json) => Ok(serde_json::from_slice(&json)?),
             _ => Err(Malformed.into()),
@@ -107,8 +132,8 @@ impl Quorum {
 
     /// For a call that another member has passed on.
     pub(super) async fn take_call(&self, json: &[u8]) -> io::Result<Response> {
-        let change: Option<Change> = serde_json::from_slice(json)?;
-        let progress = within(ANSWER_TIME_MAX, self.advance(change.as_ref())).await?;
+        let call = serde_json::from_slice(json)?;
+        let progress = within(ANSWER_TIME_MAX, self.advance(&call)).await?;
         Ok(Response::Progress(serde_json::to_vec(&progress)?.into()))
     }
 }

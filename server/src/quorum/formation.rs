@@ -105,8 +105,15 @@ impl Quorum {
         let spec = |voter: &NodeId| {
             local.config.ensemble.members.get(&voter.member).cloned().unwrap_or_else(standalone)
         };
-        let nodes: BTreeMap<_, _> = voters.iter().map(|voter| (*voter, spec(voter))).collect();
-        let founding = formats::Membership::from(&Membership::from(nodes)).encode_to_vec();
+        // With reconfig on, an observer does not join just for being listed.
+        let observers = (local.config.ensemble.members.iter())
+            .filter(|(_, spec)| spec.observer && local.config.policy.reconfig)
+            .map(|(&member, _)| NodeId::unseen(member));
+        let nodes = voters.iter().copied().chain(observers).map(|id| (id, spec(&id)));
+        let membership =
+            Membership::new(vec![voters.iter().copied().collect()], BTreeMap::from_iter(nodes));
+        let founding =
+            formats::Membership::from(&membership.expect("each voter is a node")).encode_to_vec();
         local.seat.bind(local.host.random(), founding.into()).await?;
         self.finish_founding().await
     }

@@ -13,6 +13,7 @@ mod leader;
 mod pacer;
 mod peers;
 mod raft;
+mod reconfig;
 mod recovery;
 mod reporter;
 mod seat;
@@ -87,6 +88,8 @@ pub struct Quorum {
     /// When it last showed itself to be up to date, whether or not it could then serve.
     last_caught_up: Mutex<Option<Instant>>,
     roll: Roll,
+    /// On the leader: the token of the reconfig that is under way, and when it began.
+    hold: Mutex<Option<(u64, Instant)>>,
     /// When a quorum last confirmed that this member leads.
     leadership_confirmed: Mutex<Option<Instant>>,
 }
@@ -191,6 +194,7 @@ impl Quorum {
             confirmed: watch::Sender::new(Instant::now()),
             last_caught_up: Mutex::new(None),
             roll: Roll::default(),
+            hold: Mutex::new(None),
             leadership_confirmed: Mutex::new(None),
         });
 
@@ -210,6 +214,8 @@ impl Quorum {
             keep_snapshots,
             mind_the_room,
             see_clients_off_when_demoted,
+            offer_reads_when_cut_off,
+            take_reconfigurations,
             stop_if_condemned,
             restart_when_succeeded
         );

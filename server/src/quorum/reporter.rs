@@ -69,6 +69,27 @@ impl Quorum {
         self.stranger.load(Ordering::SeqCst)
     }
 
+    pub(super) async fn offer_reads_when_cut_off(&self) -> Result<Infallible, Fatal> {
+        let (local, contact) = (&self.local, &self.local.hub.contact);
+        let Some(delay) = local.config.clients.read_only_after else {
+            return std::future::pending().await;
+        };
+        loop {
+            sleep(REPORT_INTERVAL).await;
+            let is_cut_off = !contact.is_serving() && self.confirmed.borrow().elapsed() > delay;
+            let has_sound_data = || {
+                let is_given_up = local.seat.ensemble().and_then(|id| local.seat.succession_of(id));
+                self.has_a_serving_role()
+                    && local.hub.state().agreement().feature_level > 0
+                    && !(local.is_condemned() || self.is_stranger() || is_given_up.is_some())
+            };
+            if is_cut_off && !contact.is_read_only() && has_sound_data() {
+                tracing::warn!("out of touch with a quorum; serving read-only clients");
+                contact.turn_read_only();
+            }
+        }
+    }
+
     /// Replies are held for one more lease, to ride out a slow election. Then clients do better to
     /// try another member.
     async fn dismiss_clients_when_cut_off(&self) -> Result<Infallible, Fatal> {

@@ -46,7 +46,7 @@ use crate::wire::{AclEntry, AclList, ErrorCode, Malformed, Write, Written};
 /// even a bug fix, takes effect only at a new level, which is entered once every member has it.
 pub const FEATURE_LEVEL: u32 = 1;
 
-const CONFIG: &[u8] = b"/zookeeper/config";
+pub const CONFIG: &[u8] = b"/zookeeper/config";
 const BUILT_IN: [&[u8]; 4] = [b"/", b"/zookeeper", quota::ROOT, CONFIG];
 
 /// A place in the history of writes: an epoch in the high half, and a counter in the low one.
@@ -172,6 +172,11 @@ impl State {
         self.tree[self.config_slot()].data().unwrap_or_default()
     }
 
+    pub fn may_reconfigure(&self, caller: Caller) -> Result<(), ErrorCode> {
+        self.agreement.policy.reconfig.then_some(()).ok_or(ErrorCode::ReconfigDisabled)?;
+        self.authorize(self.config_slot(), Permission::WRITE, caller)
+    }
+
     /// The containers and TTL nodes that [`Operation::Reap`] would delete at `time_ms`.
     pub fn due_for_reaping(
         &self,
@@ -268,9 +273,13 @@ impl State {
                 Outcome::Done
             }
             Operation::PublishConfig(text) => {
+                // With reconfig on, the version is the zxid of this very change.
+                let versioned = (text.strip_suffix(b"=0"))
+                    .filter(|_| self.agreement.policy.reconfig)
+                    .map(|rest| [rest, format!("={:x}", self.zxid.0 + 1).as_bytes()].concat());
                 let slot = self.config_slot();
                 Transaction::run(self, changes, time_ms, |transaction| {
-                    transaction.store(slot, CONFIG, Some(text), -1);
+                    transaction.store(slot, CONFIG, versioned.as_deref().or(Some(text)), -1);
                 });
                 Outcome::Done
             }

@@ -62,6 +62,7 @@ wire_enum! {
     /// Why a request was refused. Clients map these through fixed tables, so none may be invented.
     ErrorCode {
         RuntimeInconsistency = -2,
+        ConnectionLoss = -4,
         Marshalling = -5,
         Unimplemented = -6,
         BadArguments = -8,

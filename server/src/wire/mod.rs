@@ -17,7 +17,7 @@ pub use handshake::{ConnectRequest, ConnectResponse, Password};
 pub use jute::{Malformed, Reader, Writer, echoed};
 pub use read::{Lookup, Read, SetWatches};
 pub use reply::{Event, MultiHeader, ReplyHeader, Stat, Written};
-pub use write::{Create, Step, Version, Write};
+pub use write::{Create, Reconfig, Step, Version, Write};
 
 /// A request whose body has not been decoded yet.
 #[derive(Clone, Copy, Debug)]

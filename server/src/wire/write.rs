@@ -33,6 +33,27 @@ pub struct Create<'a> {
     pub ttl_ms: i64,
 }
 
+/// Each list is separated by commas. `members` overrules the other two.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reconfig {
+    pub joining: Option<String>,
+    pub leaving: Option<String>,
+    pub members: Option<String>,
+    /// -1 for any.
+    pub version: i64,
+}
+
+impl Reconfig {
+    /// Room for far more members than there can be.
+    const BYTES_MAX: usize = 64 << 10;
+
+    pub fn decode(body: &[u8]) -> Result<Self, Malformed> {
+        let mut reader = Reader::new(&body[..body.len().min(Self::BYTES_MAX)]);
+        let mut list = || Ok(reader.nullable()?.map(|text| String::from_utf8_lossy(text).into()));
+        Ok(Self { joining: list()?, leaving: list()?, members: list()?, version: reader.long()? })
+    }
+}
+
 /// The version that a write expects to find.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version(pub i32);

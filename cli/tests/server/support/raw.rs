@@ -56,6 +56,15 @@ impl Connection {
 
     /// `None` if the server closes the connection instead.
     pub async fn resume(&mut self, session: ConnectResponse) -> Option<ConnectResponse> {
+        Some(self.greet(session, None).await?.0)
+    }
+
+    /// Also returns the server's read-only flag, which comes only in answer to ours.
+    pub async fn greet(
+        &mut self,
+        session: ConnectResponse,
+        accepts_read_only: Option<bool>,
+    ) -> Option<(ConnectResponse, Option<bool>)> {
         let (protocol_version, last_zxid_seen) = (0, 0);
         let mut frame = Vec::new();
         frame.put_frame(|out| {
@@ -64,17 +73,25 @@ impl Connection {
             out.put_u32(session.timeout_ms);
             out.put_u64(session.session_id);
             out.put_buffer(session.password);
+            accepts_read_only.into_iter().for_each(|flag| out.put_bool(flag));
         });
         self.send_bytes(&frame).await;
 
         let frame = self.receive_frame().await?;
         let mut reader = Reader::new(&frame);
         assert_eq!(reader.int(), Ok(protocol_version));
-        Some(ConnectResponse {
+        let session = ConnectResponse {
             timeout_ms: reader.unsigned_int().unwrap(),
             session_id: reader.unsigned().unwrap(),
             password: reader.buffer().unwrap().try_into().unwrap(),
-        })
+        };
+        Some((session, reader.bool().ok()))
+    }
+
+    /// One request, and its error code.
+    pub async fn error_of(&mut self, request: Request) -> i32 {
+        self.send([request]).await;
+        self.receive().await.expect("it answers").error
     }
 
     /// One request, which has to succeed.

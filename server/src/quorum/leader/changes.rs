@@ -6,6 +6,7 @@ use paddock_admin_api::Change;
 
 use super::plan::{Attendees, Step};
 use crate::config::{MemberSpec, VOTERS_MAX};
+use crate::quorum::calls::Call;
 use crate::quorum::raft::{Membership, NodeId};
 
 /// Voters, learners and observers together.
@@ -31,24 +32,55 @@ pub struct Court<'a> {
     pub attendees: &'a Attendees,
     /// The nodes that keep up, and have answered since the call was made.
     pub sound: &'a BTreeSet<NodeId>,
+    /// Whether an observer joins because the leader's zoo.cfg lists it.
+    pub admits_listed: bool,
 }
 
 impl Court<'_> {
-    pub fn rule_on(&self, change: &Change) -> Ruling {
-        let ruling = match change {
-            Change::Add { id, address } => self.add(*id, address),
-            Change::Promote { ids } => self.promote(ids),
-            Change::Demote { ids } => self.demote(ids),
-            Change::Remove { ids } => self.remove(ids),
-            Change::HandOffTo { id } => self.hand_off_to(*id),
-            Change::HandOffFrom { id } => self.hand_off_from(*id),
+    pub fn rule_on(&self, call: &Call) -> Ruling {
+        let ruling = match call {
+            Call::Change(Change::Add { id, address }) => self.add(*id, address),
+            Call::Change(Change::Promote { ids }) => self.promote(ids),
+            Call::Change(Change::Demote { ids }) => self.demote(ids),
+            Call::Change(Change::Remove { ids }) => self.remove(ids),
+            Call::Change(Change::HandOffTo { id }) => self.hand_off_to(*id),
+            Call::Change(Change::HandOffFrom { id }) => self.hand_off_from(*id),
+            Call::Define { id, address } => self.define(*id, address),
+            Call::SetVoters(ids) => self.elect(ids),
+            Call::Status | Call::Hold { .. } | Call::Release { .. } => Ok(Ruling::Done),
         };
         ruling.unwrap_or_else(|obstacle| obstacle)
     }
 
+    fn define(&self, member: u64, address: &str) -> Result<Ruling, Ruling> {
+        let spec = parse(address)?;
+        let nodes = || self.membership.nodes().filter(|(id, _)| id.member == member);
+        match (nodes().find(|(_, it)| **it != spec), nodes().next()) {
+            (Some((&id, _)), _) => Ok(Ruling::Take(Step::Readdress(id, spec))),
+            (None, Some(_)) => Ok(Ruling::Done),
+            (None, None) => self.admit(member, spec),
+        }
+    }
+
+    fn elect(&self, members: &BTreeSet<u64>) -> Result<Ruling, Ruling> {
+        let node = |&member: &u64| {
+            let any =
+                self.membership.nodes().map(|(&id, _)| id).filter(|id| id.member == member).max();
+            let best = self.voter(member).or(self.sound_node(member).ok()).or(any);
+            best.map_or_else(|| refuse(format!("there is no member {member}")), Ok)
+        };
+        self.set_voters(members.iter().map(node).collect::<Result<_, _>>()?)
+    }
+
+    fn admit(&self, member: u64, spec: MemberSpec) -> Result<Ruling, Ruling> {
+        match self.membership.nodes().count() < MEMBERS_MAX {
+            true => Ok(Ruling::Take(Step::AddLearner(NodeId::unseen(member), spec))),
+            false => refuse(format!("an ensemble has at most {MEMBERS_MAX} members")),
+        }
+    }
+
     fn add(&self, member: u64, address: &str) -> Result<Ruling, Ruling> {
-        let spec: MemberSpec =
-            address.parse().or_else(|invalid| refuse(format!("{address:?}: {invalid}")))?;
+        let spec = parse(address)?;
         if i64::try_from(member).is_err() {
             return refuse(format!("an id is at most {}", i64::MAX));
         }
@@ -64,10 +96,7 @@ impl Court<'_> {
                 Ok(Ruling::Done)
             }
             Some((id, it)) => refuse(format!("member {} is there already, as {it}", id.member)),
-            None if self.membership.nodes().count() >= MEMBERS_MAX => {
-                refuse(format!("an ensemble has at most {MEMBERS_MAX} members"))
-            }
-            None => Ok(Ruling::Take(Step::AddLearner(NodeId::unseen(member), spec))),
+            None => self.admit(member, spec),
         }
     }
 
@@ -97,7 +126,7 @@ impl Court<'_> {
         let live = |id| self.attendees.get(id).filter(|attendee| attendee.is_live);
         let is_listed = |id: &NodeId| {
             let listed = self.attendees.get(&self.leader).and_then(|it| it.listed.get(&id.member));
-            listed.is_some_and(|spec| spec.observer)
+            listed.is_some_and(|spec| spec.observer && self.admits_listed)
         };
         if let Some((id, _)) = leavers().find(|(id, _)| is_listed(id) && live(id).is_some()) {
             return Err(Ruling::Block(format!(
@@ -160,9 +189,14 @@ impl Court<'_> {
                 )));
             }
         }
-        match voters.contains(&self.leader) {
-            true => Ok(Ruling::Take(Step::SetVoters(voters))),
-            false => self.heir_among(&voters),
+        let staying = &voters & &self.voters();
+        if staying.contains(&self.leader) {
+            Ok(Ruling::Take(Step::SetVoters(voters)))
+        } else if staying.is_empty() {
+            // Only a voter can be handed the lead.
+            self.set_voters(voters.into_iter().chain([self.leader]).collect())
+        } else {
+            self.heir_among(&staying)
         }
     }
 
@@ -202,6 +236,10 @@ impl Court<'_> {
     }
 }
 
+fn parse(address: &str) -> Result<MemberSpec, Ruling> {
+    address.parse().or_else(|invalid| refuse(format!("{address:?}: {invalid}")))
+}
+
 fn refuse<T>(reason: String) -> Result<T, Ruling> {
     Err(Ruling::Refuse(reason))
 }
@@ -230,8 +268,14 @@ mod tests {
         };
         let attendees = &attendees(present);
         let sound = attendees.iter().filter(|(_, it)| it.is_caught_up).map(|(&id, _)| id).collect();
-        Court { leader: id("1a"), membership: &membership(members), attendees, sound: &sound }
-            .rule_on(&change)
+        Court {
+            leader: id("1a"),
+            membership: &membership(members),
+            attendees,
+            sound: &sound,
+            admits_listed: true,
+        }
+        .rule_on(&Call::Change(change))
     }
 
     #[test]

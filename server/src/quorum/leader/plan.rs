@@ -43,8 +43,14 @@ impl Step {
 }
 
 /// A member with a new disk joins as a learner, and once caught up takes its old self's place.
-/// An observer that the leader's zoo.cfg lists simply joins. Which members vote is left alone.
-pub fn next_step(leader: NodeId, membership: &Membership, attendees: &Attendees) -> Option<Step> {
+/// With `follows_files`, an observer that the leader's zoo.cfg lists simply joins, and a member
+/// moves to where its own says. Which members vote is left alone.
+pub fn next_step(
+    leader: NodeId,
+    membership: &Membership,
+    attendees: &Attendees,
+    follows_files: bool,
+) -> Option<Step> {
     let voters = match &membership.get_joint_config()[..] {
         [voters] => voters,
         joint => return joint.last().cloned().map(Step::SetVoters),
@@ -55,7 +61,11 @@ pub fn next_step(leader: NodeId, membership: &Membership, attendees: &Attendees)
     };
 
     let admit = |(&id, _): (&NodeId, _)| {
-        let listed = attendees.get(&leader)?.listed.get(&id.member).filter(|spec| spec.observer);
+        let listed = attendees
+            .get(&leader)?
+            .listed
+            .get(&id.member)
+            .filter(|spec| spec.observer && follows_files);
         let spec = namesakes(id).map(|(_, spec)| spec).next().or(listed)?;
         (membership.get_node(&id).is_none() && id.member != leader.member)
             .then(|| Step::AddLearner(id, spec.clone()))
@@ -75,7 +85,8 @@ pub fn next_step(leader: NodeId, membership: &Membership, attendees: &Attendees)
     let readdress = |(&id, committed): (&NodeId, &MemberSpec)| {
         let spec =
             MemberSpec { observer: committed.observer, ..address_of(id, attendees)?.clone() };
-        (spec != *committed).then_some(Step::Readdress(id, spec))
+        (spec != *committed && (follows_files || committed.peer.is_wildcard()))
+            .then_some(Step::Readdress(id, spec))
     };
 
     (live().find_map(admit))
@@ -127,7 +138,11 @@ pub fn next_agreement(
 
 /// The text of `/zookeeper/config`. Version 0 is how ZooKeeper says that reconfig is off.
 pub fn config_text(membership: &Membership) -> String {
-    let members: BTreeMap<_, _> = membership.nodes().map(|(id, spec)| (id.member, spec)).collect();
+    // A learner serves nobody, and clients such as Curator dial whoever is listed.
+    let voters: BTreeSet<_> = membership.voter_ids().map(|id| id.member).collect();
+    let serving =
+        membership.nodes().filter(|(id, spec)| spec.observer || voters.contains(&id.member));
+    let members: BTreeMap<_, _> = serving.map(|(id, spec)| (id.member, spec)).collect();
     let mut text = String::new();
     for (id, spec) in members {
         let _ = writeln!(text, "server.{id}={spec}");
@@ -164,7 +179,7 @@ mod tests {
         ];
         for (promise, members, present, expected) in cases {
             assert_eq!(
-                next_step(id("1a"), &membership(members), &attendees(present)),
+                next_step(id("1a"), &membership(members), &attendees(present), true),
                 expected,
                 "{promise}"
             );
@@ -180,7 +195,7 @@ mod tests {
         list_first_as("1a", "0.0.0.0:2888:3888");
         list_first_as("2a", "moved:2888:3888");
         let expected = Step::Readdress(id("1a"), "moved:2888:3888".parse().unwrap());
-        assert_eq!(next_step(id("1a"), &membership("1a 2a"), &present), Some(expected));
+        assert_eq!(next_step(id("1a"), &membership("1a 2a"), &present, true), Some(expected));
     }
 
     #[test]

@@ -7,20 +7,22 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use openraft::{ChangeMembers, Precondition, ReadPolicy};
-use paddock_admin_api::{Change, is_caught_up};
+use paddock_admin_api::is_caught_up;
 use tokio::time::{Instant, timeout};
 
 use super::changes::{Court, Ruling};
 use super::plan::{self, Attendees, Step};
 use crate::quorum::Quorum;
-use crate::quorum::calls::Progress;
+use crate::quorum::calls::{Call, Progress};
 use crate::quorum::peers::within;
 use crate::quorum::raft::{Membership, NodeId, StoredMembership};
-use crate::state::Operation;
+use crate::state::{Operation, Policy};
 
 const INTERVAL: Duration = Duration::from_millis(250);
 /// How long the first leader waits for voters that may never have been started.
 const FOUNDING_PATIENCE: Duration = Duration::from_secs(2);
+/// In case the member that holds it has died.
+const HOLD_TIME_MAX: Duration = Duration::from_secs(60);
 const PROBE_TIME_MAX: Duration = Duration::from_secs(1);
 
 impl Quorum {
@@ -29,7 +31,12 @@ impl Quorum {
         loop {
             let (latest, attendees) = (self.latest_membership(), self.attendees(term));
             let membership = latest.membership();
-            let changed = match plan::next_step(self.local.seat.id, membership, &attendees) {
+            let changed = match plan::next_step(
+                self.local.seat.id,
+                membership,
+                &attendees,
+                self.follows_files(),
+            ) {
                 Some(step) => self.take_step(step, &latest).await.is_ok(),
                 None => self.publish_settings(term, membership, &attendees, since.elapsed()).await,
             };
@@ -39,15 +46,27 @@ impl Quorum {
         }
     }
 
-    /// Takes the next step of `change`. It fails unless a quorum confirms that this member leads.
-    pub(in crate::quorum) async fn advance(&self, change: Option<&Change>) -> io::Result<Progress> {
+    /// Takes the next step of `call`. It fails unless a quorum confirms that this member leads.
+    pub(in crate::quorum) async fn advance(&self, call: &Call) -> io::Result<Progress> {
         let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await;
         let (Ok(_), Some(term)) = (confirmed, self.own_term()) else {
             let member = self.local.seat.id.member;
             return Err(io::Error::other(format!("member {member} has no quorum behind it")));
         };
         let done = || Progress::Done(self.status().into());
-        let Some(change) = change else { return Ok(done()) };
+        match *call {
+            Call::Status => return Ok(done()),
+            Call::Hold { token } if !self.hold_for(token) => {
+                return Ok(Progress::Refused("another reconfig is under way".into()));
+            }
+            Call::Hold { .. } => return self.publish_config(term, false).await.map(|()| done()),
+            Call::Release { token, is_new_version } => {
+                self.publish_config(term, is_new_version).await?;
+                self.hold.lock().take_if(|(holder, _)| *holder == token);
+                return Ok(done());
+            }
+            Call::Change(_) | Call::Define { .. } | Call::SetVoters(_) => {}
+        }
         if self.local.config.ensemble.is_standalone() {
             let reason = "a standalone server has no peer port; see standaloneEnabled";
             return Ok(Progress::Refused(reason.into()));
@@ -59,7 +78,8 @@ impl Quorum {
 
         let (sound, attendees) = (&self.sound_nodes().await, &self.attendees(term));
         let (leader, membership) = (self.local.seat.id, latest.membership());
-        Ok(match (Court { leader, membership, attendees, sound }).rule_on(change) {
+        let admits_listed = self.follows_files();
+        Ok(match (Court { leader, membership, attendees, sound, admits_listed }).rule_on(call) {
             Ruling::Done => done(),
             Ruling::Take(step) => {
                 self.require_room()?;
@@ -76,6 +96,17 @@ impl Quorum {
             Ruling::Block(reason) => Progress::Blocked(reason),
             Ruling::Refuse(reason) => Progress::Refused(reason),
         })
+    }
+
+    fn hold_for(&self, token: u64) -> bool {
+        let mut hold = self.hold.lock();
+        hold.take_if(|(_, since)| since.elapsed() > HOLD_TIME_MAX);
+        hold.get_or_insert((token, Instant::now())).0 == token
+    }
+
+    /// With reconfig on, as in ZooKeeper, editing zoo.cfg changes nothing of the membership.
+    fn follows_files(&self) -> bool {
+        !self.local.config.policy.reconfig
     }
 
     fn attendees(&self, term: u64) -> Attendees {
@@ -129,21 +160,42 @@ impl Quorum {
         attendees: &Attendees,
         led_for: Duration,
     ) -> bool {
-        let text = if self.local.config.ensemble.is_standalone() {
-            String::new()
-        } else {
-            plan::config_text(membership)
-        };
-        let (current, is_text_current) = {
-            let state = self.local.hub.state();
-            (state.agreement(), state.config_text() == text.as_bytes())
-        };
+        let current = self.local.hub.state().agreement();
         let settle = current.feature_level == 0 && led_for > FOUNDING_PATIENCE;
         let agreed = plan::next_agreement(current, membership, attendees, settle);
+        let text = self.config_text(membership);
         let operations = [
             (agreed != current).then_some(Operation::Configure(agreed)),
-            (!is_text_current).then_some(Operation::PublishConfig(text.as_bytes())),
+            (!self.is_published(&text, agreed.policy))
+                .then_some(Operation::PublishConfig(text.as_bytes())),
         ];
         agreed.feature_level > 0 && self.propose(term, operations.into_iter().flatten()).await
+    }
+
+    async fn publish_config(&self, term: u64, is_new_version: bool) -> io::Result<()> {
+        let text = self.config_text(self.latest_membership().membership());
+        let policy = self.local.hub.state().agreement().policy;
+        let is_done = (self.is_published(&text, policy) && !is_new_version)
+            || self.propose(term, [Operation::PublishConfig(text.as_bytes())].into_iter()).await;
+        is_done.then_some(()).ok_or_else(|| io::Error::other("the leader has changed"))
+    }
+
+    fn config_text(&self, membership: &Membership) -> String {
+        match self.local.config.ensemble.is_standalone() {
+            true => String::new(),
+            false => plan::config_text(membership),
+        }
+    }
+
+    /// `text` has version 0, which with reconfig on gives way to a zxid when it is applied.
+    fn is_published(&self, text: &str, policy: Policy) -> bool {
+        let state = self.local.hub.state();
+        let published = state.config_text();
+        match text.strip_suffix('0').filter(|_| policy.reconfig) {
+            Some(members) => {
+                published.starts_with(members.as_bytes()) && published != text.as_bytes()
+            }
+            None => published == text.as_bytes(),
+        }
     }
 }
