@@ -14,7 +14,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 /// openraft logs each retry as an error. What matters of its work, the server reports itself.
-const DEFAULT_LOG_FILTER: &str = "info,openraft=off";
+/// The audit log is named so that a quieter level does not turn it off.
+const DEFAULT_LOG_FILTER: &str = "info,openraft=off,audit=info";
 /// Set for a process that has replaced itself.
 const RESTARTED: &str = "PADDOCK_RESTARTED";
 

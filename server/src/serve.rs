@@ -74,6 +74,14 @@ pub async fn serve(
         }
         None => None,
     };
+    let metrics_address = config.clients.monitoring.metrics_address.as_ref();
+    let _metrics_thread = match metrics_address {
+        Some(address) if metrics_address != config.admin_address.as_ref() => {
+            let listener = listen(&*host, "metricsProvider.httpPort", address).await?;
+            Some(host.run(Thread::Admin, admin::serve_metrics(admin.clone(), listener)))
+        }
+        _ => None,
+    };
     let _client_threads = clients::serve(hub.clone(), client_port, admin.clone());
     tracing::info!(version = crate::VERSION, myid = config.my_id, data = %config.data_dir.display(), "starting");
 

@@ -4,7 +4,9 @@
 //! they allow for an election at any moment.
 
 mod admin_api;
+mod audit;
 mod bad_input;
+mod commands;
 mod durability;
 mod formation;
 mod health;

@@ -1,5 +1,6 @@
 //! Who may make the admin API's calls: whoever can read the data directory, or has a member's key.
 
+use std::net::Ipv4Addr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,7 +10,9 @@ use subtle::ConstantTimeEq;
 
 use super::Admin;
 use super::routes::Refused;
+use crate::clients::Credentials;
 use crate::host::Host;
+use crate::state::Identity;
 use crate::tls::Channel;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -47,6 +50,19 @@ impl Admin {
             _ => return Ok(()),
         };
         Err(Refused(StatusCode::FORBIDDEN, reason.into()))
+    }
+
+    /// Whether the client port would take the caller for the super user. That opens the commands,
+    /// but not the admin API.
+    pub(super) fn is_super_user(&self, headers: &HeaderMap) -> bool {
+        let auth = &self.config.clients.auth;
+        let mut credentials = Credentials::new(Ipv4Addr::UNSPECIFIED.into());
+        let login = headers.get(header::AUTHORIZATION);
+        if let Some(login) = login.and_then(|value| value.as_bytes().strip_prefix(b"digest ")) {
+            // A login that fails adds no super user.
+            let _ = credentials.authenticate(b"digest", login, auth);
+        }
+        credentials.caller().identities().any(|identity| identity == Identity::Super)
     }
 
     pub(super) fn check_credential(

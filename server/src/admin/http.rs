@@ -22,12 +22,16 @@ const HEAD_BYTES_MAX: usize = 64 << 10;
 pub async fn serve(admin: Arc<Admin>, listener: Box<dyn Listener>) {
     tokio::join!(
         admin.token.publish(&*admin.host, &admin.config.data_dir),
-        accept(&admin, listener)
+        accept(&admin, routes::router(admin.clone()), listener)
     );
 }
 
-async fn accept(admin: &Arc<Admin>, mut listener: Box<dyn Listener>) {
-    let router = routes::router(admin.clone());
+/// For the port of ZooKeeper's Prometheus provider.
+pub async fn serve_metrics(admin: Arc<Admin>, listener: Box<dyn Listener>) {
+    accept(&admin, routes::metrics_router(admin.clone()), listener).await;
+}
+
+async fn accept(admin: &Arc<Admin>, router: Router, mut listener: Box<dyn Listener>) {
     let mut connections = JoinSet::new();
     loop {
         let incoming = listener.accept().await;

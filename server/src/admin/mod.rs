@@ -1,6 +1,8 @@
-//! What a member tells people and monitors: four-letter words, probes, metrics and the admin API.
+//! What a member tells people and monitors: words, commands, probes, metrics and the admin API.
 
 mod access;
+mod commands;
+mod facts;
 mod figures;
 mod http;
 mod prometheus;
@@ -13,11 +15,11 @@ use paddock_admin_api::{Role, Status};
 use tokio::time::Instant;
 
 use self::access::Token;
-pub use self::http::serve;
+pub use self::http::{serve, serve_metrics};
 use crate::clients::Hub;
 use crate::config::Config;
 use crate::host::Host;
-use crate::metrics::Metrics;
+use crate::metrics::{Metrics, nanos};
 use crate::quorum::Quorum;
 use crate::storage::Room;
 use crate::tls::Tls;
@@ -33,6 +35,7 @@ pub struct Admin {
     token: Token,
     quorum: OnceLock<Arc<Quorum>>,
     started: Instant,
+    load_nanos: OnceLock<u64>,
 }
 
 impl Admin {
@@ -45,11 +48,23 @@ impl Admin {
         tls: Option<Arc<Tls>>,
     ) -> Self {
         let (token, quorum, started) = (Token::draw(&*host), OnceLock::new(), Instant::now());
-        Self { host, config, hub, metrics, room, tls, token, quorum, started }
+        Self {
+            host,
+            config,
+            hub,
+            metrics,
+            room,
+            tls,
+            token,
+            quorum,
+            started,
+            load_nanos: OnceLock::new(),
+        }
     }
 
     pub fn attach(&self, quorum: Arc<Quorum>) {
         self.quorum.get_or_init(|| quorum);
+        self.load_nanos.get_or_init(|| nanos(self.started.elapsed()));
     }
 
     fn status(&self) -> Status {

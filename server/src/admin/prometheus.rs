@@ -1,4 +1,6 @@
-use paddock_admin_api::Role;
+use std::fmt::{self, Write};
+
+use paddock_admin_api::{Role, Status};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -7,7 +9,7 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
 use super::Admin;
-use super::figures::Figure;
+use super::figures::{Figure, Spread};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -15,9 +17,6 @@ impl Admin {
     pub(super) fn metrics_text(&self) -> String {
         let (status, metrics) = (self.status(), self.metrics.clone());
         let mut registry = Registry::default();
-        for Figure { name, help, value } in self.figures(&status) {
-            registry.register(name, help, ConstGauge::new(value));
-        }
 
         let (hub, refusals) = (&self.hub, Family::<_, Counter>::default());
         for (limit, count) in hub.refusals.by_label() {
@@ -69,12 +68,38 @@ impl Admin {
         own.register(
             "log_sync_seconds",
             "Time to write and sync the log",
-            metrics.log_sync_seconds,
+            metrics.log_sync_seconds.histogram,
         );
-        own.register("snapshot_seconds", "Time to write a snapshot", metrics.snapshot_seconds);
+        own.register(
+            "snapshot_seconds",
+            "Time to write a snapshot",
+            metrics.snapshot_seconds.histogram,
+        );
 
         let mut text = String::new();
-        encode(&mut text, &registry).expect("a string takes any text");
+        self.zookeepers_metrics(&status, &mut text)
+            .and_then(|()| encode(&mut text, &registry))
+            .expect("a string takes any text");
         text
+    }
+
+    /// The library has no summaries, and would add `_total` to the name of each counter.
+    fn zookeepers_metrics(&self, status: &Status, out: &mut String) -> fmt::Result {
+        let traffic = self.hub.traffic();
+        for Figure { name, help, value, is_counter } in self.figures(status, &traffic) {
+            // OpenMetrics allows no counter without that suffix.
+            let kind = if is_counter { "unknown" } else { "gauge" };
+            writeln!(out, "# HELP {name} {help}.\n# TYPE {name} {kind}\n{name} {value}")?;
+        }
+        for Spread { name, help, series, unit, has_percentiles } in self.spreads(&traffic) {
+            writeln!(out, "# HELP {name} {help}.\n# TYPE {name} summary")?;
+            for &quantile in if has_percentiles { &[0.5, 0.9, 0.99][..] } else { &[0.5] } {
+                let value = series.samples.quantile(quantile).map_or(f64::NAN, |it| it as f64);
+                writeln!(out, "{name}{{quantile=\"{quantile}\"}} {}", value / unit as f64)?;
+            }
+            writeln!(out, "{name}_count {}", series.tally.count)?;
+            writeln!(out, "{name}_sum {}", series.tally.total as f64 / unit as f64)?;
+        }
+        Ok(())
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use axum::extract::rejection::JsonRejection;
-use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::{StatusCode, header};
+use axum::extract::{DefaultBodyLimit, Path, Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::map_request_with_state;
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use paddock_admin_api::{
@@ -34,6 +34,8 @@ pub fn router(admin: Arc<Admin>) -> Router {
     let check_credential = async |admin: Member, channel: Extension<Channel>, request: Request| {
         admin.check_credential(&channel, request.headers()).map(|()| request)
     };
+    let commands = &admin.config.clients.monitoring.commands_path;
+    let links = get(async |admin: Member| Html(admin.command_links()));
     // A layer guards the routes above it.
     Router::new()
         .route(ENSEMBLE_PATH, get(ensemble))
@@ -42,11 +44,32 @@ pub fn router(admin: Arc<Admin>) -> Router {
         .route_layer(DefaultBodyLimit::max(BODY_BYTES_MAX))
         .route_layer(map_request_with_state(admin.clone(), check_credential))
         .route(STATUS_PATH, get(async |admin: Member| Json(admin.status())))
+        .route(commands, links.clone())
+        .route(&format!("{commands}/"), links)
+        .route(&format!("{commands}/{{name}}"), get(command).post(command))
         .route_layer(map_request_with_state(admin.clone(), check_channel))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
         .with_state(admin)
+}
+
+pub fn metrics_router(admin: Arc<Admin>) -> Router {
+    Router::new().route("/metrics", get(metrics)).with_state(admin)
+}
+
+async fn command(
+    admin: Member,
+    channel: Extension<Channel>,
+    name: Path<String>,
+    headers: HeaderMap,
+) -> impl IntoResponse {
+    let has_credential =
+        admin.check_credential(&channel, &headers).is_ok() || admin.is_super_user(&headers);
+    let (code, answer) = admin.run_command(&name, has_credential);
+    let headers =
+        [(header::CONTENT_TYPE, "application/json"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    (code, headers, format!("{answer:#}\n"))
 }
 
 async fn readiness(admin: Member) -> (StatusCode, String) {

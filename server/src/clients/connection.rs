@@ -12,7 +12,7 @@ use super::credentials::Credentials;
 use super::pool::{Pool, Share, UNIT_BYTES};
 use super::socket::ClientSocket;
 use super::workers::{Wakeups, Worker};
-use super::{Limit, Traffic};
+use super::{Latest, Limit, Traffic};
 use crate::state::{Session, SessionId};
 use crate::wire::{Event, OpCode};
 
@@ -50,13 +50,20 @@ pub struct Line {
     /// This member holds every write that was committed when so many bytes had been received.
     pub synced_through: u64,
     pub closed: Option<Closed>,
+    pub is_secure: bool,
+    /// Since the member's counts or its own were last reset.
     pub traffic: Traffic,
+    /// What is still its own, from before the member's counts were reset.
+    pub earlier_traffic: Option<Box<Traffic>>,
+    pub latest: Latest,
     pub share: Share,
     /// The connection's task, while it sleeps.
     pub waker: Option<Waker>,
     worker: Worker,
     /// What the connection's task holds outside the line.
     socket_bytes: usize,
+    /// How many of the bytes that the socket has received are counted.
+    received_bytes: u64,
     /// The part of `queued_bytes` that is not counted with the submissions.
     queued_read_bytes: usize,
     has_sent_malformed: bool,
@@ -145,8 +152,13 @@ pub struct Summary {
     pub established_ms: i64,
     /// With its timeout in milliseconds.
     pub session: Option<(SessionId, u32)>,
+    pub is_read_only: bool,
+    pub is_secure: bool,
     pub queued: usize,
     pub traffic: Traffic,
+    pub latest: Latest,
+    /// When the latest reply was queued, or 0.
+    pub replied_ms: i64,
 }
 
 impl Connection {
@@ -168,11 +180,15 @@ impl Connection {
             is_read_only: false,
             synced_through: 0,
             closed: None,
+            is_secure: false,
             traffic: Traffic::default(),
+            earlier_traffic: None,
+            latest: Latest::default(),
             share: Share::new(pool),
             waker: None,
             worker,
             socket_bytes: 0,
+            received_bytes: 0,
             queued_read_bytes: 0,
             has_sent_malformed: false,
         };
@@ -183,14 +199,21 @@ impl Connection {
         self.line.lock()
     }
 
-    pub fn summary(&self) -> Summary {
+    pub fn summary(&self, now_ms: i64) -> Summary {
         let line = self.lock();
         Summary {
             peer: self.peer,
             established_ms: self.established_ms,
             session: line.session.map(|session| (session.key.id, session.timeout_ms)),
             queued: line.queue.len(),
-            traffic: line.traffic,
+            is_read_only: line.is_read_only,
+            is_secure: line.is_secure,
+            traffic: line.own_traffic(),
+            latest: line.latest,
+            replied_ms: line
+                .latest
+                .replied
+                .map_or(0, |at| now_ms - at.elapsed().as_millis() as i64),
         }
     }
 }
@@ -239,7 +262,11 @@ impl Line {
     }
 
     pub fn hand_over_output(&mut self, socket: &mut ClientSocket) {
+        let waiting = self.out.len();
         socket.refill(&mut self.out);
+        self.traffic.sent_bytes += (waiting - self.out.len()) as u64;
+        self.traffic.received_bytes += socket.received - self.received_bytes;
+        self.received_bytes = socket.received;
         if !self.is_abandoned() {
             self.socket_bytes = socket.held_bytes();
             self.update_share();
@@ -274,7 +301,14 @@ impl Line {
 
     /// What is already in `out` is still sent, and nothing more is added to it.
     pub fn close(&mut self, reason: Closed) {
-        self.closed.get_or_insert(reason);
+        if self.closed.is_none() {
+            self.closed = Some(reason);
+            self.traffic.silences += u64::from(reason == Closed::Silent);
+            self.traffic.auth_failures += u64::from(matches!(
+                reason,
+                Closed::AuthFailed | Closed::SaslFailed | Closed::AuthRequired
+            ));
+        }
     }
 
     /// Closes the connection from outside its task, if it is a session's.

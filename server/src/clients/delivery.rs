@@ -3,14 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::RwLockWriteGuard;
+use parking_lot::{MutexGuard, RwLockWriteGuard};
 use tokio::time::Instant;
 
 use super::answer::Answerer;
+use super::audit::Record;
 use super::connection::{Closed, Connection, Line, Pending, PendingKind};
+use super::progress::Progress;
+use super::traffic::Replies;
 use super::workers::Wakeups;
-use super::{Hub, Limit, Senders};
-use crate::state::{Batch, Changes, Excess, Outcome, Permission, Session, SessionId, State};
+use super::{Access, Hub, Limit, Senders};
+use crate::state::{
+    Batch, Changes, Excess, Operation, Outcome, Permission, Session, SessionId, State,
+};
 use crate::wire::{ConnectResponse, ErrorCode, Event, Malformed, ReplyHeader, Request};
 
 /// Readers get a turn, and replies get going, after this many operations or this long.
@@ -41,6 +46,8 @@ impl Hub {
     ) -> Result<usize, Malformed> {
         let (mut operations, mut senders) = (batch.operations().peekable(), senders.iter());
         let (mut changes, mut count) = (Changes::default(), 0);
+        let (audits, mut records) = (self.config.monitoring.audits, Vec::new());
+        self.progress.lock().batch_bytes.note(batch.operations.len() as u64);
         while operations.peek().is_some() {
             let started = Instant::now();
             {
@@ -48,15 +55,31 @@ impl Hub {
                 let mut delivery =
                     Delivery { hub: self, now: started, wakeups: Wakeups::default() };
                 let mut state = self.state.write();
+                let mut progress = self.progress.lock();
                 for operation in operations.by_ref().take(TURN_OPERATIONS_MAX) {
-                    let outcome = state.apply(operation?, batch.time_ms, &mut changes);
-                    delivery.deliver(&state, &changes, outcome, senders.next(), &observe);
+                    let (operation, sender) = (operation?, senders.next());
+                    let outcome = state.apply(operation, batch.time_ms, &mut changes);
+                    progress.note_operation(&state);
+                    if let (Operation::ExpireSession(_), Outcome::Ended(_)) = (operation, &outcome)
+                    {
+                        progress.expired_sessions += 1;
+                    }
+                    if audits && let Some(sender) = sender {
+                        records.extend(Record::of(operation, &outcome, &changes, sender.peer.ip()));
+                    }
+                    // Events are queued first: one must precede every reply whose zxid covers it.
+                    delivery.notify_watchers(&state, &changes, &mut progress);
+                    delivery.deliver(&state, &changes, outcome, sender, &observe);
                     count += 1;
                     if count % OPERATIONS_PER_CLOCK_READ == 0 && started.elapsed() > TURN_TIME_MAX {
                         break;
                     }
                 }
+                MutexGuard::unlock_fair(progress);
                 RwLockWriteGuard::unlock_fair(state);
+            }
+            for record in records.drain(..) {
+                record.write().await;
             }
             // Heartbeats share this thread.
             if started.elapsed() > TURN_TIME_MAX {
@@ -82,8 +105,6 @@ impl Delivery<'_> {
         sender: Option<&Arc<Connection>>,
         observe: impl Fn(SessionEvent),
     ) {
-        // Events are queued first: one must precede every reply whose zxid covers it.
-        self.notify_watchers(state, changes);
         let previous_holder = match outcome {
             Outcome::Attached(session) => {
                 observe(SessionEvent::Attached(session));
@@ -110,11 +131,13 @@ impl Delivery<'_> {
         }
     }
 
-    fn notify_watchers(&mut self, state: &State, changes: &Changes) {
+    fn notify_watchers(&mut self, state: &State, changes: &Changes, progress: &mut Progress) {
         let mut watches = self.hub.watches.lock();
         for change in changes.iter() {
             let event = Event { kind: change.kind, path: change.path, zxid: state.zxid().into() };
+            let mut fired = 0;
             watches.fire(change.kind, change.path, |connection| {
+                fired += 1;
                 let mut line = connection.lock();
                 if state
                     .agreement()
@@ -126,6 +149,9 @@ impl Delivery<'_> {
                     line.wake(&mut self.wakeups);
                 }
             });
+            if fired > 0 {
+                progress.watchers(change.kind).note(fired);
+            }
         }
     }
 
@@ -161,7 +187,7 @@ impl Delivery<'_> {
             (Outcome::Superseded, _) => line.close(Closed::Superseded),
             _ => unreachable!("an outcome fits the request that it came from"),
         }
-        self.note_answer(line, &pending);
+        self.note_answer(state, line, &pending);
 
         while line.closed.is_none()
             && let Some(read) = line.dequeue_if(Pending::is_read)
@@ -172,13 +198,15 @@ impl Delivery<'_> {
                 opcode,
                 body,
             });
-            self.note_answer(line, &read);
+            self.note_answer(state, line, &read);
             line.bound_backlog();
         }
         line.wake(&mut self.wakeups);
     }
 
-    fn note_answer(&self, line: &mut Line, pending: &Pending) {
-        line.traffic.note_answers(1, self.now.saturating_duration_since(pending.since));
+    fn note_answer(&self, state: &State, line: &mut Line, pending: &Pending) {
+        let access = if pending.is_read() { Access::Read } else { Access::Write };
+        let (asked, answered, zxid) = (pending.since, self.now, Some(state.zxid()));
+        self.hub.note_replies(line, Replies { access, count: 1, asked, answered, zxid });
     }
 }

@@ -9,9 +9,10 @@
 //! hands back committed batches through [`Hub::apply`].
 //!
 //! Locks are taken in this order: the state, a connection, then any other. Delivery, which has
-//! the state to itself, is free to take the watches first.
+//! the state to itself, is free to take the progress and the watches first.
 
 mod answer;
+mod audit;
 mod connection;
 mod contact;
 mod credentials;
@@ -23,6 +24,7 @@ mod limits;
 mod listener;
 mod pipeline;
 mod pool;
+mod progress;
 mod registry;
 mod screen;
 mod socket;
@@ -35,19 +37,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard};
 use tokio::time::{sleep, timeout};
 
 pub use self::connection::{Closed, Summary};
 pub use self::contact::{Contact, Report};
+pub use self::credentials::Credentials;
 pub use self::delivery::SessionEvent;
 pub use self::limits::{Limit, Limits, Refusals};
 pub use self::listener::{Words, serve};
 use self::pool::Pool;
+use self::progress::Progress;
 use self::registry::Registry;
 pub use self::screen::Reconfiguration;
 pub use self::submissions::{Senders, Submission, Submissions};
-pub use self::traffic::Traffic;
+use self::traffic::LatencySamples;
+pub use self::traffic::{Access, Latest, Traffic};
 use self::watches::Watches;
 use self::workers::Wakeups;
 use crate::config::ClientConfig;
@@ -65,6 +70,8 @@ pub struct Hub {
     state: RwLock<State>,
     watches: Mutex<Watches>,
     registry: Mutex<Registry>,
+    progress: Mutex<Progress>,
+    latency_samples: LatencySamples,
     pool: Arc<Pool>,
     draining: AtomicBool,
     log_stalled: AtomicBool,
@@ -83,6 +90,8 @@ impl Hub {
             config,
             watches: Mutex::new(Watches::new(limits.watches)),
             registry: Mutex::default(),
+            progress: Mutex::default(),
+            latency_samples: LatencySamples::default(),
             pool: Arc::new(Pool::new(limits.buffer_bytes)),
             draining: AtomicBool::new(false),
             log_stalled: AtomicBool::new(false),
@@ -146,16 +155,13 @@ impl Hub {
 
     pub fn connections(&self) -> Vec<Summary> {
         let connections = self.registry.lock().connections();
-        connections.iter().map(|connection| connection.summary()).collect()
+        let now_ms = self.host.time_ms();
+        connections.iter().map(|connection| connection.summary(now_ms)).collect()
     }
 
-    /// Of all connections there have been.
-    pub fn traffic(&self) -> Traffic {
-        let (connections, past) = {
-            let registry = self.registry.lock();
-            (registry.connections(), registry.past_traffic)
-        };
-        connections.iter().fold(past, |sum, connection| sum.plus(&connection.lock().traffic))
+    /// Delivery waits while this is held.
+    pub fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock()
     }
 
     pub fn buffer_bytes(&self) -> usize {

@@ -19,6 +19,7 @@ use super::connection::{Closed, Connection, Line, Pending, PendingKind};
 use super::pool::UNIT_BYTES;
 use super::screen::Screen;
 use super::socket::{ClientSocket, READ_BYTES, first_frame};
+use super::traffic::{Access, Replies};
 use crate::state::{Operation, SessionKey, State};
 use crate::wire::{OpCode, Read, Request};
 
@@ -170,12 +171,14 @@ impl<'a> Pipeline<'a> {
             line.close(reason);
             Pause::Blocked
         });
-        drop(burst.state);
+        let zxid = burst.state.map(|state| state.zxid());
         if burst.writes > 0 {
             self.hub.submit(self.connection, &burst.operations, burst.writes);
         }
         if burst.answers > 0 {
-            line.traffic.note_answers(burst.answers, burst.started.elapsed());
+            let (count, asked, answered) = (burst.answers, burst.started, Instant::now());
+            let replies = Replies { access: Access::Read, count, asked, answered, zxid };
+            self.hub.note_replies(line, replies);
         }
         self.socket.consume(burst.consumed);
         pause
@@ -260,7 +263,7 @@ impl<'a> Pipeline<'a> {
                     _ => return Ok(Pause::Blocked),
                 },
             }
-            line.traffic.received += 1;
+            line.note_request(request);
             burst.consumed = end;
             if request.opcode.is_ok_and(may_be_slow) && burst.started.elapsed() > BURST_TIME_MAX {
                 return Ok(Pause::Yielding);

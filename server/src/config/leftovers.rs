@@ -64,13 +64,13 @@ const HARMLESS: &[&str] = &[
     "fips-mode", "file.encoding", "root.logger", "jvm.pause.*", "java.*", "sun.*", "com.sun.*",
     "jmx.*", "log.*", "log4j.*", "logback.*", "-X*",
     // Jetty and the metrics provider
-    "admin.commandURL", "admin.idleTimeout", "admin.rateLimiterIntervalInMS",
+    "admin.idleTimeout", "admin.rateLimiterIntervalInMS",
     "admin.snapshot.enabled", "admin.restore.enabled", "metricsProvider.*",
     // Details of what `UNSUPPORTED` has found to be off
     "secureClientPortAddress", "client.certReload", "sslQuorumReloadCertFiles", "ssl.*", "sasl.*",
     "kerberos.*", "security.auth_to_local", "jaasLoginRenew", "allowSaslFailedClients",
     "superUser", "superUser.*", "X509AuthenticationProvider.superUser", "ensembleAuthName",
-    "enforce.auth.schemes", "audit.impl.class", "quorum.auth.kerberos.servicePrincipal",
+    "enforce.auth.schemes", "quorum.auth.kerberos.servicePrincipal",
     "quorum.auth.learner.saslLoginContext", "quorum.auth.server.saslLoginContext",
 ];
 
@@ -116,10 +116,6 @@ pub fn warn_of_rest(file: &mut Properties) {
         if let Some(entry) = file.take(key).filter(|entry| when.holds(&entry.value) == Ok(true)) {
             file.warn(&entry, format_args!("ignored: {reason}"));
         }
-    }
-    let provider = file.take("metricsProvider.className");
-    if let Some(entry) = provider.filter(|entry| entry.value.contains("Prometheus")) {
-        file.warn(&entry, "/metrics is on admin.serverPort, not on metricsProvider.httpPort");
     }
     for pattern in HARMLESS {
         take_matching(file, pattern);

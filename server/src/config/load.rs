@@ -137,7 +137,7 @@ fn admin_address(file: &mut Properties) -> Result<Option<Address>, ConfigError> 
 }
 
 /// Java serves IPv6 clients on `0.0.0.0` too, so every wildcard means both families.
-fn listen_address(host: Option<String>, port: u16) -> Address {
+pub(super) fn listen_address(host: Option<String>, port: u16) -> Address {
     let address = host.map(|host| Address::new(host, port));
     address.filter(|address| !address.is_wildcard()).unwrap_or(Address::new(ALL_ADDRESSES, port))
 }

@@ -23,7 +23,7 @@ mod value;
 pub use auth::*;
 pub use error::{ConfigError, Invalid};
 pub use load::Loaded;
-pub use monitoring::*;
+pub use monitoring::MonitoringConfig;
 pub use sessions::LocalSessions;
 pub use settings::*;
 pub use value::cluster_id as parse_cluster_id;

@@ -233,10 +233,6 @@ fn what_has_no_effect_earns_a_warning() {
         ("skipACL=true", "ACLs are still checked"),
         ("peerType=observer", "server.1 gives another role"),
         ("autopurge.snapRetainCount=1", "raised to the minimum, 3"),
-        (
-            "metricsProvider.className=x.PrometheusMetricsProvider",
-            "/metrics is on admin.serverPort",
-        ),
     ];
     for (line, expected) in cases {
         let Loaded { config, warnings } = parse(format!("{THREE}{line}")).unwrap();

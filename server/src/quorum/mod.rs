@@ -255,6 +255,8 @@ impl Quorum {
     /// Boils openraft's metrics down to who leads.
     async fn follow_consensus(&self) -> Result<Infallible, Fatal> {
         let (mut changes, mut membership) = (self.raft.server_metrics(), Membership::default());
+        let elections = &self.local.metrics.elections;
+        elections.lock().note_no_leader();
         loop {
             let metrics = changes.borrow_and_update().clone();
             let latest = metrics.membership_config.membership();
@@ -268,9 +270,13 @@ impl Quorum {
                 match leader {
                     Some(Leader { id, term }) => {
                         self.local.metrics.leader_changes.inc();
+                        elections.lock().note_leader();
                         tracing::info!(leader = id.member, term, "a leader is known");
                     }
-                    None => tracing::info!("no leader is known"),
+                    None => {
+                        elections.lock().note_no_leader();
+                        tracing::info!("no leader is known");
+                    }
                 }
             }
             if changes.changed().await.is_err() {

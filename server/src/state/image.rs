@@ -25,7 +25,7 @@ const NODE: u8 = 5;
 /// The state at one moment. Taking one copies no node, and later writes do not show in it.
 #[derive(Default)]
 pub struct Image {
-    pub(super) zxid: Zxid,
+    pub zxid: Zxid,
     pub(super) term: u64,
     pub(super) agreement: Agreement,
     pub(super) digest: u64,

@@ -20,8 +20,6 @@ mod tests;
 
 use std::sync::Arc;
 
-use prometheus_client::metrics::histogram::Histogram;
-
 pub use self::directory::Directory;
 pub use self::error::StorageError;
 pub use self::identity::{Identity, Succession};
@@ -31,6 +29,7 @@ pub use self::room::{Need, Room};
 pub use self::snapshots::{Arriving, Loaded, SnapshotFile, Snapshots};
 use crate::config::Config;
 use crate::host::Host;
+use crate::metrics::Timer;
 
 /// A member's directories, locked and read.
 pub struct Storage {
@@ -62,7 +61,7 @@ impl Storage {
         host: Arc<dyn Host>,
         config: Config,
         claimed: Claimed,
-        sync_seconds: Histogram,
+        sync_seconds: Timer,
     ) -> Result<Self, StorageError> {
         let opener = Opener { host, config: &config, data: claimed.data, logs: claimed.logs };
         let (mut identity, (log, newest_snapshot)) = opener.read_or_start_afresh().await?;

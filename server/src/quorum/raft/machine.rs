@@ -152,10 +152,12 @@ impl RaftSnapshotBuilder<Types> for Builder {
         let (index, label) =
             (self.meta.last_log_id.index().unwrap_or(0), formats::encode_label(&self.meta));
         let (snapshots, started) = (shelf.snapshots.clone(), tokio::time::Instant::now());
+        let zxid = image.zxid;
         let snapshot = host
             .run(Thread::Background, async move { snapshots.write(index, label, &image).await })
             .await?;
         metrics.snapshot_seconds.observe(started.elapsed().as_secs_f64());
+        *metrics.last_snapshot.lock() = Some((zxid, host.time_ms()));
         tracing::debug!(index, took = ?started.elapsed(), "wrote a snapshot");
         shelf.shelve(self.meta.clone(), snapshot.clone())?;
         Ok(Snapshot { meta: self.meta.clone(), snapshot: SnapshotData { snapshot, arrived: None } })

@@ -14,7 +14,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use self::frame::Record;
@@ -23,6 +22,7 @@ pub(super) use self::segment::{EMPTY_SEGMENT_BYTES, PREFIX, Segments};
 use self::writer::LogWriter;
 use super::{Need, StorageError};
 use crate::host::Thread;
+use crate::metrics::Timer;
 
 /// Which entry. The pair names its content for good, on every member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +86,7 @@ impl Checked {
     }
 
     /// Goes on in a new segment, so that a torn frame is never written over.
-    pub async fn open(self, sync_seconds: Histogram) -> io::Result<(Log, LogTask)> {
+    pub async fn open(self, sync_seconds: Timer) -> io::Result<(Log, LogTask)> {
         let Self { segments, recovered } = self;
         if let Some(frame) = &recovered.last_frame {
             segments.directory.room.shortage(Need::Log).outlast(|| frame.write_again()).await?;

@@ -6,13 +6,13 @@ use std::io;
 use std::mem;
 use std::sync::Arc;
 
-use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::Log;
 use super::frame::{Frame, Placed, SECTOR_BYTES};
 use super::segment::Segment;
+use crate::metrics::Timer;
 use crate::storage::Need;
 
 const BUFFER_BYTES_KEPT: usize = 2 << 20;
@@ -36,7 +36,7 @@ pub struct LogWriter {
     pub earlier: VecDeque<Written>,
     pub ready: mpsc::Receiver<Segment>,
     pub retired: mpsc::UnboundedSender<u64>,
-    pub sync_seconds: Histogram,
+    pub sync_seconds: Timer,
 }
 
 impl LogWriter {
