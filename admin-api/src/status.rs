@@ -49,6 +49,8 @@ pub struct Status {
     pub alarms: Vec<String>,
     /// The certificates that it has loaded.
     pub tls: Option<TlsStatus>,
+    /// The same, for the client ports.
+    pub client_tls: Option<TlsStatus>,
     /// The recoveries that it knows to have led to its ensemble, oldest first.
     pub recoveries: Vec<Recovery>,
 }

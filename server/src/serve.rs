@@ -4,13 +4,13 @@ use std::io;
 use std::sync::Arc;
 
 use crate::admin::{self, Admin};
-use crate::clients::{self, Hub};
+use crate::clients::{self, Hub, Port};
 use crate::config::{Address, Config};
 use crate::host::{Host, Listener, Thread};
 use crate::metrics::Metrics;
 use crate::quorum::{Fatal, Quorum};
 use crate::storage::{Room, Storage, StorageError};
-use crate::tls::{Tls, TlsError};
+use crate::tls::{Certificates, Tls, TlsError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -44,12 +44,25 @@ pub async fn serve(
     stop: impl Future<Output = ()>,
 ) -> Result<(), ServeError> {
     let tls = config.tls.clone().map(Tls::load).transpose()?.map(Arc::new);
-    let _reloading = tls.clone().map(|tls| host.run(Thread::Background, tls.follow_files()));
+    let client_tls = config.clients.tls.as_ref().map(|tls| Certificates::load(&tls.stores));
+    let client_tls = client_tls.transpose()?;
+    let _reloading: Vec<_> = (tls.iter().map(|tls| &tls.certificates).chain(&client_tls))
+        .map(|certificates| host.run(Thread::Background, certificates.clone().follow_files()))
+        .collect();
     // The directories are claimed before the ports, as a second start on the same settings is best
     // told that its data is in use. The ports open before the load, which can be long.
     let room = Room::default();
     let claimed = Storage::claim(&*host, &config, &room)?;
-    let client_port = listen(&*host, "clientPort", &config.clients.address).await?;
+    let mut client_ports = Vec::new();
+    for (setting, address, is_secure) in [
+        ("clientPort", config.clients.plain_address(), false),
+        ("secureClientPort", config.clients.secure_address(), true),
+    ] {
+        if let Some(address) = address {
+            client_ports
+                .push(Port { listener: listen(&*host, setting, address).await?, is_secure });
+        }
+    }
     let peer_port = match config.ensemble.members.get(&config.my_id).map(|spec| &spec.peer) {
         Some(own) if config.ensemble.listen_on_all_addresses => {
             Some(listen(&*host, "its server line", &Address::new("::", own.port)).await?)
@@ -66,6 +79,7 @@ pub async fn serve(
         metrics.clone(),
         room,
         tls.clone(),
+        client_tls.clone(),
     ));
     let _admin_thread = match &config.admin_address {
         Some(address) => {
@@ -82,7 +96,7 @@ pub async fn serve(
         }
         _ => None,
     };
-    let _client_threads = clients::serve(hub.clone(), client_port, admin.clone());
+    let _client_threads = clients::serve(hub.clone(), client_ports, client_tls, admin.clone());
     tracing::info!(version = crate::VERSION, myid = config.my_id, data = %config.data_dir.display(), "starting");
 
     let start = async {

@@ -1,12 +1,13 @@
 use openssl::asn1::Asn1Time;
 use openssl::error::ErrorStack;
 use openssl::hash::MessageDigest;
+use openssl::nid::Nid;
 use openssl::stack::Stack;
 use openssl::x509::store::{X509Store, X509StoreBuilder};
 use openssl::x509::verify::{X509VerifyFlags, X509VerifyParam, X509VerifyParamRef};
 use openssl::x509::{X509, X509StoreContext};
 
-use crate::Error;
+use crate::{Error, hex, subject};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Certificate(pub(crate) X509);
@@ -24,8 +25,23 @@ impl Certificate {
 
     /// SHA-256, in hex.
     pub fn fingerprint(&self) -> String {
-        let digest = self.0.digest(MessageDigest::sha256()).expect("it was parsed or built");
-        digest.iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(&self.0.digest(MessageDigest::sha256()).expect("it was parsed or built"))
+    }
+
+    /// In RFC 2253 form, as Java writes it. `None` if it is malformed.
+    pub fn subject(&self) -> Option<String> {
+        subject::rfc_2253(&self.0.subject_name().to_der().ok()?)
+    }
+
+    /// Its DNS names, or else its common names.
+    pub fn host_names(&self) -> Vec<String> {
+        let alternatives = self.0.subject_alt_names().into_iter().flatten();
+        let names: Vec<_> = alternatives.filter_map(|it| Some(it.dnsname()?.to_owned())).collect();
+        if !names.is_empty() {
+            return names;
+        }
+        let common = self.0.subject_name().entries_by_nid(Nid::COMMONNAME);
+        common.filter_map(|it| String::from_utf8(it.data().as_slice().into()).ok()).collect()
     }
 
     /// In Unix seconds.

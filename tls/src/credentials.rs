@@ -10,9 +10,13 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub use tokio_openssl::SslStream as Stream;
 
 use crate::certificate::{demand_host, store_of};
-use crate::{Certificate, Error, KeyStore};
+use crate::{Certificate, Error, KeyStore, Options};
 
-/// Who we are and whom we trust, for either end of a connection. It speaks TLS 1.2 and 1.3.
+/// A client that has several keys picks one by the authorities' names. A longer list would outgrow
+/// what clients take.
+const AUTHORITIES_NAMED_MAX: usize = 32;
+
+/// Who we are and whom we trust, for either end of a connection.
 #[derive(Clone, Debug)]
 pub struct Credentials {
     context: SslContext,
@@ -22,22 +26,16 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn new(keys: &KeyStore, authorities: Vec<Certificate>) -> Result<Self, Error> {
-        let mut context = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls())?;
-        context.set_certificate(&keys.certificate().0)?;
-        for issuer in &keys.chain[1..] {
-            context.add_extra_chain_cert(issuer.0.clone())?;
-        }
-        context.set_private_key(&keys.key)?;
-        context.set_cert_store(store_of(&authorities, X509VerifyParam::new()?.as_ref())?);
-        context.set_verify(SslVerifyMode::PEER);
-        // A resumed session would skip the check of a certificate that may have expired since.
-        context.set_session_cache_mode(SslSessionCacheMode::OFF);
-        context.set_options(SslOptions::NO_TICKET | SslOptions::NO_RENEGOTIATION);
-        context.set_num_tickets(0)?;
-        // Otherwise each record takes two system calls.
-        context.set_read_ahead(true);
-        let (context, certificate) = (context.build().into_context(), keys.certificate().clone());
-        Ok(Self { context, certificate, authorities })
+        Self::with_options(keys, authorities, &Options::default())
+    }
+
+    pub fn with_options(
+        keys: &KeyStore,
+        authorities: Vec<Certificate>,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let context = context(Some(keys), &authorities, options)?;
+        Ok(Self { context, certificate: keys.certificate().clone(), authorities })
     }
 
     /// The server's certificate has to be trusted, and to name `host` if one is given.
@@ -45,14 +43,10 @@ impl Credentials {
     where
         S: AsyncRead + AsyncWrite + Unpin,
     {
-        let mut session = Ssl::new(&self.context)?;
-        host.into_iter().try_for_each(|host| demand_host(session.param_mut(), host))?;
-        let mut stream = Stream::new(session, socket)?;
-        Pin::new(&mut stream).connect().await.map_err(|error| explain(&stream, error))?;
-        Ok(stream)
+        Dialer(self.context.clone()).connect(socket, host).await
     }
 
-    /// A client may show no certificate. One that it does show is trusted, or the handshake fails.
+    /// With the certificate that the client showed, which is trusted.
     pub async fn accept<S>(&self, socket: S) -> io::Result<(Stream<S>, Option<Certificate>)>
     where
         S: AsyncRead + AsyncWrite + Unpin,
@@ -62,6 +56,62 @@ impl Credentials {
         let certificate = stream.ssl().peer_certificate().map(Certificate);
         Ok((stream, certificate))
     }
+}
+
+/// The dialling end alone, which need have no certificate.
+#[derive(Clone, Debug)]
+pub struct Dialer(SslContext);
+
+impl Dialer {
+    pub fn new(
+        keys: Option<&KeyStore>,
+        authorities: &[Certificate],
+        options: &Options,
+    ) -> Result<Self, Error> {
+        context(keys, authorities, options).map(Self)
+    }
+
+    /// The server's certificate has to be trusted, and to name `host` if one is given.
+    pub async fn connect<S>(&self, socket: S, host: Option<&str>) -> io::Result<Stream<S>>
+    where
+        S: AsyncRead + AsyncWrite + Unpin,
+    {
+        let mut session = Ssl::new(&self.0)?;
+        session.set_verify(SslVerifyMode::PEER);
+        host.into_iter().try_for_each(|host| demand_host(session.param_mut(), host))?;
+        let mut stream = Stream::new(session, socket)?;
+        Pin::new(&mut stream).connect().await.map_err(|error| explain(&stream, error))?;
+        Ok(stream)
+    }
+}
+
+/// A write to its streams may be partial, and be retried with a buffer that has moved or grown. What
+/// is reported as written has reached the socket, so nothing needs a flush.
+fn context(
+    keys: Option<&KeyStore>,
+    authorities: &[Certificate],
+    options: &Options,
+) -> Result<SslContext, Error> {
+    let mut context = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls())?;
+    if let Some(keys) = keys {
+        context.set_certificate(&keys.certificate().0)?;
+        for issuer in &keys.chain[1..] {
+            context.add_extra_chain_cert(issuer.0.clone())?;
+        }
+        context.set_private_key(&keys.key)?;
+    }
+    context.set_cert_store(store_of(authorities, X509VerifyParam::new()?.as_ref())?);
+    if authorities.len() <= AUTHORITIES_NAMED_MAX {
+        authorities.iter().try_for_each(|authority| context.add_client_ca(&authority.0))?;
+    }
+    options.apply(&mut context)?;
+    // A resumed session would skip the check of a certificate that may have expired since.
+    context.set_session_cache_mode(SslSessionCacheMode::OFF);
+    context.set_options(SslOptions::NO_TICKET | SslOptions::NO_RENEGOTIATION);
+    context.set_num_tickets(0)?;
+    // Otherwise each record takes two system calls.
+    context.set_read_ahead(true);
+    Ok(context.build().into_context())
 }
 
 fn explain<S>(stream: &Stream<S>, error: ssl::Error) -> io::Error {

@@ -36,7 +36,11 @@ impl KeyStore {
             .then(|| PKey::private_key_from_pem_passphrase(pem, password.as_bytes()).ok())
             .flatten()
             .ok_or(Error::NoKey)?;
-        match chain[0].0.public_key()?.public_eq(&key) {
+        Self::new(key, chain)
+    }
+
+    pub(crate) fn new(key: PKey<Private>, chain: Vec<Certificate>) -> Result<Self, Error> {
+        match chain.first().ok_or(Error::NoKeyEntry)?.0.public_key()?.public_eq(&key) {
             true => Ok(Self { key, chain }),
             false => Err(Error::WrongKey),
         }

@@ -86,7 +86,7 @@ fn local(config: &Config) -> anyhow::Result<Target> {
     let mut client = Client::new(&address, CALL_TIME_MAX);
     if let Some(tls) = config.tls.as_ref().filter(|tls| tls.admin_needs_tls) {
         // Its certificate names it as the others know it, which is seldom as it listens.
-        client = client.with_tls(tls.credentials()?, None);
+        client = client.with_tls(tls.stores.credentials()?, None);
     }
     Ok(match read_token(&config.data_dir.join(TOKEN_FILE)) {
         Ok(token) => Target { client: client.with_token(&token), address, token_problem: None },

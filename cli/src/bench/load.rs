@@ -32,7 +32,7 @@ struct Batch {
 pub async fn apply(servers: &Servers, root: &str, args: &Args) -> Result<Histogram<u64>> {
     let mut sessions = Vec::new();
     for (index, address) in (0..args.sessions).zip(servers.addresses.iter().cycle()) {
-        let session = Session::open(address).await?;
+        let session = Session::open(address, servers.tls.as_ref()).await?;
         sessions.push((session, Script::new(args, root, index), address.clone()));
     }
 

@@ -9,6 +9,7 @@ mod request;
 mod scratch;
 mod servers;
 mod session;
+mod tls;
 mod workload;
 
 use std::time::Duration;
@@ -60,6 +61,9 @@ pub struct Args {
     #[arg(long)]
     #[serde(skip)]
     json: bool,
+    #[command(flatten)]
+    #[serde(skip)]
+    tls: tls::Args,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -69,7 +73,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 /// Runs the benchmark on a runtime of its own, and prints the result.
 pub fn run(servers: &str, args: Args) -> anyhow::Result<()> {
-    let servers: Servers = servers.parse()?;
+    let servers = Servers { tls: args.tls.dialer()?, ..servers.parse()? };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     LocalSet::new().block_on(&runtime, async {
         let scratch = Scratch::create(&servers).await?;

@@ -50,9 +50,9 @@ impl Scratch {
 async fn any_session(servers: &Servers) -> Result<Session> {
     let (last, others) = servers.addresses.split_last().expect("there is at least one server");
     for address in others {
-        if let Ok(session) = Session::open(address).await {
+        if let Ok(session) = Session::open(address, servers.tls.as_ref()).await {
             return Ok(session);
         }
     }
-    Session::open(last).await
+    Session::open(last, servers.tls.as_ref()).await
 }

@@ -1,14 +1,16 @@
 use std::str::FromStr;
 
 use anyhow::ensure;
+use paddock_tls::Dialer;
 
 /// A ZooKeeper connect string: `HOST[:PORT],...[/CHROOT]`.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Servers {
     /// Each with its port. There is at least one.
     pub addresses: Vec<String>,
     /// Empty, or a path with no slash at its end.
     pub chroot: String,
+    pub tls: Option<Dialer>,
 }
 
 impl FromStr for Servers {
@@ -23,7 +25,7 @@ impl FromStr for Servers {
         let hosts = hosts.split(',').map(str::trim).filter(|host| !host.is_empty());
         let addresses: Vec<String> = hosts.map(with_port).collect();
         ensure!(!addresses.is_empty(), "{text:?} names no server; expected HOST:PORT,...");
-        Ok(Self { addresses, chroot: chroot.trim_end_matches('/').to_owned() })
+        Ok(Self { addresses, chroot: chroot.trim_end_matches('/').to_owned(), tls: None })
     }
 }
 

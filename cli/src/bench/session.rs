@@ -1,11 +1,15 @@
 //! One session on one connection. It never reconnects: a figure that hides a failure is no use.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, BufMut, BytesMut};
+use paddock_server::host::Socket;
 use paddock_server::wire::{ErrorCode, OpCode, Reader, Writer};
+use paddock_tls::Dialer;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -19,7 +23,7 @@ const REPLY_BYTES_MAX: usize = 1 << 30;
 const PIPELINE_DEPTH: usize = 256;
 
 pub struct Session {
-    stream: TcpStream,
+    stream: Socket,
     input: BytesMut,
     /// How much of `input` holds frames that have been handed out.
     consumed: usize,
@@ -30,9 +34,9 @@ pub struct Session {
 
 impl Session {
     /// Opens a session that sees every write acknowledged before this call.
-    pub async fn open(address: &str) -> Result<Self> {
+    pub async fn open(address: &str, tls: Option<&Dialer>) -> Result<Self> {
         let open = async {
-            let mut session = Self::connect(address).await?;
+            let mut session = Self::connect(address, tls).await?;
             let hint = "no session was granted; is it serving, and below maxClientCnxns?";
             session.shake_hands().await.context(hint)?;
             session.call(&Request::sync()).await?;
@@ -41,9 +45,15 @@ impl Session {
         open.await.with_context(|| address.to_owned())
     }
 
-    async fn connect(address: &str) -> Result<Self> {
+    async fn connect(address: &str, tls: Option<&Dialer>) -> Result<Self> {
         let stream = timeout(PATIENCE, TcpStream::connect(address)).await??;
         stream.set_nodelay(true)?;
+        let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
+        let host = Some(host.trim_matches(['[', ']']));
+        let stream: Socket = match tls {
+            Some(tls) => Box::new(timeout(PATIENCE, tls.connect(stream, host)).await??),
+            None => Box::new(stream),
+        };
         Ok(Self {
             stream,
             input: BytesMut::new(),
@@ -89,19 +99,14 @@ impl Session {
     pub async fn exchange(&mut self, now: Instant) -> Result<()> {
         self.input.advance(std::mem::take(&mut self.consumed));
         self.input.reserve(READ_BYTES_MIN);
-        let (mut reader, mut writer) = self.stream.split();
-        let transfer = async {
+        let transfer = poll_fn(|cx| {
             // A server stops reading while its replies go unread, so a full socket must not
             // keep this side from reading.
-            while !self.output.is_empty() {
-                tokio::select! {
-                    biased;
-                    written = writer.write_buf(&mut self.output) => written?,
-                    read = reader.read_buf(&mut self.input) => return read,
-                };
-            }
-            reader.read_buf(&mut self.input).await
-        };
+            while !self.output.is_empty()
+                && pin!(self.stream.write_buf(&mut self.output)).poll(cx)?.is_ready()
+            {}
+            pin!(self.stream.read_buf(&mut self.input)).poll(cx)
+        });
         match timeout_at(now + PATIENCE, transfer).await {
             Ok(Ok(1..)) => Ok(()),
             Ok(Ok(0)) => bail!("the server closed the connection"),
@@ -192,7 +197,7 @@ mod tests {
     async fn call_answered_with(answer: &[u8]) -> Result<Vec<u8>, String> {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();
-        let mut session = Session::connect(&address).await.unwrap();
+        let mut session = Session::connect(&address, None).await.unwrap();
         let (mut server, _) = listener.accept().await.unwrap();
         server.write_all(answer).await.unwrap();
         server.shutdown().await.unwrap();

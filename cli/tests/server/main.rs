@@ -6,6 +6,7 @@
 mod admin_api;
 mod audit;
 mod bad_input;
+mod client_tls;
 mod commands;
 mod durability;
 mod formation;

@@ -149,7 +149,7 @@ async fn a_store_that_cannot_be_used_stops_the_start_and_is_named() {
         (server.key_store(), None, "No such file"),
         (server.key_store(), Some(certificate), "it holds no private key"),
         (server.key_store(), Some(mismatched), "its private key is not that of its first"),
-        (server.trust_store(), Some(vec![0xfe, 0xed, 0xfe, 0xed]), "it holds no certificate"),
+        (server.trust_store(), Some(vec![0xfe, 0xed, 0xfe, 0xed]), "it starts like a JKS store"),
     ];
     for (file, content, cause) in cases {
         server.equip(&leaf_of(&ours), &[&ours]);

@@ -6,6 +6,7 @@ use paddock_admin_api::{Role, Status};
 
 use super::Admin;
 use crate::clients::Summary;
+use crate::config::Address;
 use crate::config::MemberSpec;
 use crate::metrics::Tally;
 use crate::state::SessionId;
@@ -101,7 +102,9 @@ impl Admin {
 
     /// The plain one and the secure one, with -1 for none.
     pub(super) fn client_ports(&self) -> (i32, i32) {
-        (self.config.clients.address.port.into(), -1)
+        let clients = &self.config.clients;
+        let port = |address: Option<&Address>| address.map_or(-1, |address| address.port.into());
+        (port(clients.plain_address()), port(clients.secure_address()))
     }
 
     /// As `/zookeeper/config` has them, since zoo.cfg may be out of date.

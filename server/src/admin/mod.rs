@@ -22,7 +22,7 @@ use crate::host::Host;
 use crate::metrics::{Metrics, nanos};
 use crate::quorum::Quorum;
 use crate::storage::Room;
-use crate::tls::Tls;
+use crate::tls::{Certificates, Tls};
 
 /// It exists from the first moment, so that a member that is loading its data is seen to be alive.
 pub struct Admin {
@@ -32,6 +32,7 @@ pub struct Admin {
     metrics: Metrics,
     room: Room,
     tls: Option<Arc<Tls>>,
+    client_tls: Option<Arc<Certificates>>,
     token: Token,
     quorum: OnceLock<Arc<Quorum>>,
     started: Instant,
@@ -46,6 +47,7 @@ impl Admin {
         metrics: Metrics,
         room: Room,
         tls: Option<Arc<Tls>>,
+        client_tls: Option<Arc<Certificates>>,
     ) -> Self {
         let (token, quorum, started) = (Token::draw(&*host), OnceLock::new(), Instant::now());
         Self {
@@ -55,6 +57,7 @@ impl Admin {
             metrics,
             room,
             tls,
+            client_tls,
             token,
             quorum,
             started,
@@ -86,6 +89,10 @@ impl Admin {
         if let Some(tls) = &self.tls {
             status.tls = Some(tls.status());
             status.alarms.extend(tls.alarm(self.host.time_ms()));
+        }
+        if let Some(tls) = &self.client_tls {
+            status.client_tls = Some(tls.status());
+            status.alarms.extend(tls.alarm("its certificate for clients", self.host.time_ms()));
         }
         status
     }

@@ -54,6 +54,13 @@ impl Admin {
                 ConstGauge::new(tls.expires_at),
             );
         }
+        if let Some(tls) = &status.client_tls {
+            own.register(
+                "client_port_certificate_expiry_timestamp_seconds",
+                "When the certificate that the member shows to clients expires",
+                ConstGauge::new(tls.expires_at),
+            );
+        }
         let lags = Family::<_, Gauge>::default();
         for (id, lag) in status.members.iter().filter_map(|it| Some((it.id, it.lag?))) {
             lags.get_or_create(&[("member", id.to_string())]).set(lag as i64);

@@ -1,4 +1,4 @@
-//! The client port, and the life of a connection from its first byte to its last.
+//! The client ports, and the life of a connection from its first byte to its last.
 
 use std::convert::Infallible;
 use std::future::poll_fn;
@@ -7,7 +7,8 @@ use std::task::{Poll, ready};
 use std::time::Duration;
 
 use futures::future::RemoteHandle;
-use tokio::sync::Semaphore;
+use futures::{StreamExt, stream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use super::connection::{Closed, Connection, ConnectionId};
@@ -15,15 +16,17 @@ use super::handshake::Handshake;
 use super::pipeline::Pipeline;
 use super::registry::OverLimit;
 use super::socket::{ClientSocket, first_frame};
+use super::tls_gate::TlsGate;
 use super::workers::Worker;
 use super::{Hub, Limit};
 use crate::host::{Incoming, Listener};
+use crate::tls::Certificates;
 use crate::wire::ConnectRequest;
 
 const FILES_RESERVED: usize = 4096;
 /// A real one has 45 bytes.
 const HANDSHAKE_BYTES_MAX: usize = 4 << 10;
-const GREETING_TIME_MAX: Duration = Duration::from_secs(10);
+pub(super) const GREETING_TIME_MAX: Duration = Duration::from_secs(10);
 /// For a closing connection to take what is left for it.
 const FAREWELL_TIME_MAX: Duration = Duration::from_secs(10);
 const LINGER_TIME_MAX: Duration = Duration::from_secs(1);
@@ -34,30 +37,64 @@ pub trait Words: Send + Sync {
     fn answer(&self, word: &str) -> Option<String>;
 }
 
+pub struct Port {
+    pub listener: Box<dyn Listener>,
+    /// Whether it takes nothing but TLS.
+    pub is_secure: bool,
+}
+
+/// Something that all connections draw on, whatever their port.
+pub(super) struct Quota {
+    left: Arc<Semaphore>,
+    key: &'static str,
+    total: usize,
+}
+
+impl Quota {
+    fn new(key: &'static str, total: usize) -> Self {
+        Self { left: Arc::new(Semaphore::new(total)), key, total }
+    }
+
+    pub fn take(&self, units: u32) -> Result<OwnedSemaphorePermit, OverLimit> {
+        let permit = self.left.clone().try_acquire_many_owned(units);
+        permit.map_err(|_| OverLimit { key: self.key, limit: self.total })
+    }
+}
+
 /// Starts the client threads. They stop when the handles are dropped.
 pub fn serve(
     hub: Arc<Hub>,
-    mut listener: Box<dyn Listener>,
+    ports: Vec<Port>,
+    certificates: Option<Arc<Certificates>>,
     words: Arc<dyn Words>,
 ) -> Vec<RemoteHandle<()>> {
     // The rest of the CPUs are left to the core and the log.
     let threads = hub.config.threads.unwrap_or(hub.host.cpus() * 3 / 4).max(1);
-    let (workers, handles): (Vec<_>, _) = (0..threads).map(|_| Worker::start(&*hub.host)).unzip();
+    let start_workers = || (0..threads).map(|_| Worker::start(&*hub.host));
+    let (workers, mut handles): (Vec<_>, Vec<_>) = start_workers().unzip();
+    let memory = Arc::new(Quota::new("this member's memory", hub.limits.connections));
+    let gate = certificates.map(|certificates| {
+        let (workers, more_handles): (_, Vec<_>) = start_workers().unzip();
+        handles.extend(more_handles);
+        Arc::new(TlsGate::new(hub.clone(), certificates, workers, memory.clone()))
+    });
     let keeper = hub.clone();
     workers[0].run(async move { keeper.keep_pool().await });
     workers[0].clone().run(async move {
         // Clients must not take the descriptors that the log, snapshots and peers need.
         let open_files_max = hub.host.open_files_max();
-        let (sockets_max, key) = Ord::min(
-            (
-                open_files_max - FILES_RESERVED.min(open_files_max / 2),
-                "the limit on open files (ulimit -n)",
-            ),
-            (hub.limits.connections, "this member's memory"),
+        let files = Quota::new(
+            "the limit on open files (ulimit -n)",
+            open_files_max - FILES_RESERVED.min(open_files_max / 2),
         );
-        let sockets = Arc::new(Semaphore::new(sockets_max));
+        let mut arrivals = stream::select_all(ports.into_iter().map(|port| {
+            let next = |mut port: Port| async move {
+                Some(((port.listener.accept().await, port.is_secure), port))
+            };
+            stream::unfold(port, next).boxed()
+        }));
         for (id, worker) in (0..).map(ConnectionId).zip(workers.iter().cycle()) {
-            let Incoming { peer, adopt } = listener.accept().await;
+            let Some((Incoming { peer, adopt }, is_secure)) = arrivals.next().await else { return };
             let connection = Arc::new(Connection::new(
                 id,
                 peer,
@@ -65,24 +102,30 @@ pub fn serve(
                 worker.clone(),
                 hub.pool.clone(),
             ));
-            let admitted = (sockets.clone().try_acquire_owned())
-                .map_err(|_| OverLimit { key, limit: sockets_max })
-                .and_then(|permit| {
-                    hub.registry.lock().admit(&connection, &hub.config).map(|()| permit)
-                });
-            let permit = match admitted {
-                Ok(permit) => permit,
+            let admit = || {
+                let permits = (files.take(1)?, memory.take(1)?);
+                hub.registry.lock().admit(&connection, &hub.config).map(|()| permits)
+            };
+            let (file, mut held) = match admit() {
+                Ok(permits) => permits,
                 Err(cause) => {
                     hub.refusals.report(Limit::Connections, peer, cause);
                     continue;
                 }
             };
             let (registered, words) = (Registered { hub: hub.clone(), connection }, words.clone());
+            let gate = gate.clone().filter(|gate| is_secure || gate.guards_plain_port());
             worker.run(async move {
-                let Ok(mut socket) = adopt().map(ClientSocket::new) else { return };
+                let Ok(mut socket) = adopt() else { return };
+                if let Some(gate) = gate {
+                    let passing = gate.pass(socket, is_secure, &registered.connection, &mut held);
+                    let Some(passed) = Box::pin(passing).await else { return };
+                    socket = passed;
+                }
+                let mut socket = ClientSocket::new(socket);
                 registered.serve(&mut socket, &*words).await;
                 let _ = timeout(LINGER_TIME_MAX, socket.linger()).await;
-                drop(permit);
+                drop((file, held));
             });
         }
     });

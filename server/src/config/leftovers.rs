@@ -16,8 +16,6 @@ pub enum When {
 
 /// Starting without one of these would break a promise that the file makes to its users.
 const UNSUPPORTED: &[(&str, When, &str)] = &[
-    ("secureClientPort", When::Not(&["", "0", "-1"]), "TLS"),
-    ("client.portUnification", When::True, "TLS"),
     ("emulate353TTLNodes", When::True, "the TTL nodes of ZooKeeper 3.5.3"),
     ("group.*", When::Set, "hierarchical quorums"),
     ("weight.*", When::Set, "hierarchical quorums"),
@@ -25,15 +23,6 @@ const UNSUPPORTED: &[(&str, When, &str)] = &[
     ("datadir.autocreate", When::False, "requiring a prepared data directory"),
     ("db.autocreate", When::False, "requiring a prepared data directory"),
 ];
-
-/// The same, once TLS is on.
-const UNSUPPORTED_TLS: &[(&str, When, &str)] = &[
-    ("ssl.quorum.crl", When::True, "revocation checks"),
-    ("ssl.quorum.ocsp", When::True, "revocation checks"),
-    ("ssl.quorum.ciphersuites", When::Set, "choosing cipher suites"),
-    ("ssl.quorum.enabledProtocols", When::Not(BOTH_PROTOCOLS), "choosing TLS versions"),
-];
-const BOTH_PROTOCOLS: &[&str] = &["", "TLSv1.2,TLSv1.3", "TLSv1.3,TLSv1.2"];
 
 /// These are safe to ignore, but their author expects an effect.
 const OVERRULED: &[(&str, When, &str)] = &[
@@ -66,8 +55,10 @@ const HARMLESS: &[&str] = &[
     // Jetty and the metrics provider
     "admin.idleTimeout", "admin.rateLimiterIntervalInMS",
     "admin.snapshot.enabled", "admin.restore.enabled", "metricsProvider.*",
+    // Certificates are always reloaded.
+    "client.certReload", "sslQuorumReloadCertFiles",
     // Details of what `UNSUPPORTED` has found to be off
-    "secureClientPortAddress", "client.certReload", "sslQuorumReloadCertFiles", "ssl.*", "sasl.*",
+    "ssl.*", "sasl.*",
     "kerberos.*", "security.auth_to_local", "jaasLoginRenew", "allowSaslFailedClients",
     "superUser", "superUser.*", "X509AuthenticationProvider.superUser", "ensembleAuthName",
     "enforce.auth.schemes", "quorum.auth.kerberos.servicePrincipal",
@@ -88,10 +79,6 @@ impl When {
 /// Fails on the first key that asks for what Paddock cannot give.
 pub fn refuse_unsupported(file: &mut Properties) -> Result<(), ConfigError> {
     refuse(file, UNSUPPORTED)
-}
-
-pub fn refuse_unsupported_tls(file: &mut Properties) -> Result<(), ConfigError> {
-    refuse(file, UNSUPPORTED_TLS)
 }
 
 pub fn refuse(

@@ -54,7 +54,6 @@ impl Config {
         read: impl Fn(&Path) -> io::Result<Vec<u8>>,
     ) -> Result<Loaded, ConfigError> {
         let mut file = Properties::read(path, &read)?;
-        // First, because a file that asks for TLS alone would otherwise be told to add clientPort.
         leftovers::refuse_unsupported(&mut file)?;
 
         let data_dir = directory(&mut file, "dataDir")?;
@@ -82,7 +81,7 @@ impl Config {
                 found_with_majority: flag(&mut file, "paddock.foundWithMajority", false)?,
                 check_peer_addresses: flag(&mut file, "paddock.checkPeerAddresses", true)?,
             },
-            tls: tls::take(&mut file, &read)?,
+            tls: tls::take_for_members(&mut file, &read)?,
             storage: storage(&mut file)?,
             reaper: reaper(&mut file)?,
             policy: Policy {
@@ -90,7 +89,7 @@ impl Config {
                 enforce_quota: flag(&mut file, "enforceQuota", false)?,
                 ttl_nodes: flag(&mut file, "extendedTypesEnabled", false)?,
                 sasl_acls: clients.auth.has_sasl_scheme,
-                x509_acls: clients.auth.has_x509_scheme,
+                x509_acls: clients.auth.has_x509_scheme || clients.tls.is_some(),
                 reconfig: clients.takes_reconfig,
             },
             clients,
@@ -159,8 +158,13 @@ fn clients(
         )));
     }
 
+    let (plain, secure) = (client_address(file, own_line)?, secure_address(file)?);
+    // Port 0 is how a ZooKeeper user turns the plain port off.
+    let plain = plain.filter(|plain| plain.port != 0 || secure.is_none());
+    let address = plain.clone().or(secure.clone());
     Ok(ClientConfig {
-        address: client_address(file, own_line)?,
+        address: address.ok_or_else(|| file.missing("clientPort", "2181"))?,
+        tls: tls::take_for_clients(file, plain.is_some(), secure, read)?,
         session_timeout_min: timeout_min,
         session_timeout_max: timeout_max,
         connections_per_address_max: file.get("maxClientCnxns", value::limit)?.unwrap_or(Some(60)),
@@ -194,13 +198,12 @@ fn session_timeout(
 fn client_address(
     file: &mut Properties,
     own_line: Option<&ServerLine>,
-) -> Result<Address, ConfigError> {
+) -> Result<Option<Address>, ConfigError> {
     let host = file.get("clientPortAddress", value::host)?;
     let port = file.get("clientPort", value::listen_port)?;
     let Some((line, listed)) = own_line.and_then(|line| Some((line, line.spec.client.clone()?)))
     else {
-        let port = port.ok_or_else(|| file.missing("clientPort", "2181"))?;
-        return Ok(listen_address(host, port));
+        return Ok(port.map(|port| listen_address(host, port)));
     };
 
     let stated = listen_address(host, port.filter(|&port| port != 0).unwrap_or(listed.port));
@@ -209,7 +212,16 @@ fn client_address(
             "clientPort and clientPortAddress say {stated}; make them agree, or keep only one"
         )));
     }
-    Ok(listen_address(Some(listed.host), listed.port))
+    Ok(Some(listen_address(Some(listed.host), listed.port)))
+}
+
+fn secure_address(file: &mut Properties) -> Result<Option<Address>, ConfigError> {
+    let (host, port) = (file.take("secureClientPortAddress"), file.take("secureClientPort"));
+    let Some(port) = port.filter(|entry| !matches!(&*entry.value, "" | "0" | "-1")) else {
+        return Ok(None);
+    };
+    let host = host.map(|entry| entry.parse(value::host)).transpose()?;
+    Ok(Some(listen_address(host, port.parse(value::listen_port)?)))
 }
 
 fn whitelist(file: &mut Properties) -> Whitelist {
@@ -279,12 +291,15 @@ fn check_cluster_ids(file: &Properties, ensemble: &EnsembleConfig) -> Result<(),
 /// Finds two of this member's own listeners that could not both be opened.
 fn check_listeners(file: &Properties, config: &Config) -> Result<(), ConfigError> {
     let peer = config.ensemble.members.get(&config.my_id).map(|member| &member.peer);
-    let client = Some(&config.clients.address);
+    let (client, secure) = (config.clients.plain_address(), config.clients.secure_address());
     let admin = config.admin_address.as_ref();
     let pairs = [
         ("the client port and admin.serverPort", client.zip(admin)),
         ("the client port and the peer port", client.zip(peer)),
         ("the peer port and admin.serverPort", peer.zip(admin)),
+        ("the client port and secureClientPort", client.zip(secure)),
+        ("secureClientPort and admin.serverPort", secure.zip(admin)),
+        ("secureClientPort and the peer port", secure.zip(peer)),
     ];
     for (names, pair) in pairs {
         if let Some((one, other)) = pair

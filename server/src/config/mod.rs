@@ -26,4 +26,5 @@ pub use load::Loaded;
 pub use monitoring::MonitoringConfig;
 pub use sessions::LocalSessions;
 pub use settings::*;
+pub use tls::{ClientTlsConfig, Password, PeerTls, PlainPort, Store, Stores, TlsConfig};
 pub use value::cluster_id as parse_cluster_id;

@@ -3,7 +3,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{AuthConfig, LocalSessions, MonitoringConfig};
+use super::{AuthConfig, ClientTlsConfig, LocalSessions, MonitoringConfig, PlainPort, TlsConfig};
 pub use crate::state::Policy;
 
 /// The most voters that an ensemble may have.
@@ -35,7 +35,9 @@ pub struct Config {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClientConfig {
+    /// `clientPort`, or else `secureClientPort`.
     pub address: Address,
+    pub tls: Option<ClientTlsConfig>,
     pub session_timeout_min: Duration,
     pub session_timeout_max: Duration,
     /// `maxClientCnxns`.
@@ -61,6 +63,17 @@ pub struct ClientConfig {
     pub buffer_bytes_max: Option<u64>,
     /// `paddock.maxWatches`.
     pub watches_max: Option<usize>,
+}
+
+impl ClientConfig {
+    pub fn plain_address(&self) -> Option<&Address> {
+        let is_open = self.tls.as_ref().is_none_or(|tls| tls.plain_port != PlainPort::Absent);
+        is_open.then_some(&self.address)
+    }
+
+    pub fn secure_address(&self) -> Option<&Address> {
+        self.tls.as_ref()?.secure_address.as_ref()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,35 +107,6 @@ impl EnsembleConfig {
     pub fn can_spare(&self, member: u64) -> bool {
         2 * self.voters().filter(|&voter| voter != member).count() > self.voters().count()
     }
-}
-
-/// The `ssl.quorum.*` keys, and those that put them to use on the peer and admin ports.
-#[derive(Clone, Debug, PartialEq)]
-pub struct TlsConfig {
-    pub key_store: PathBuf,
-    pub key_password: String,
-    pub trust_store: PathBuf,
-    /// `ssl.quorum.hostnameVerification`. Without it no name is checked, as in ZooKeeper.
-    pub checks_server_names: bool,
-    /// `ssl.quorum.clientHostnameVerification`.
-    pub checks_client_names: bool,
-    pub peers: PeerTls,
-    /// `admin.forceHttps`: plain HTTP gets only probes and metrics.
-    pub admin_needs_tls: bool,
-    /// `admin.needClientAuth`: so does HTTPS without a certificate.
-    pub admin_needs_certificate: bool,
-}
-
-/// In the order in which a running ensemble goes through them, one restart of each member apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum PeerTls {
-    Off,
-    /// `portUnification`: it dials in plain text, and accepts both.
-    Accepted,
-    /// That and `sslQuorum`: it dials with TLS, and accepts both.
-    Preferred,
-    /// `sslQuorum` alone.
-    Required,
 }
 
 /// The value of one `server.N` line.

@@ -2,6 +2,8 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use paddock_tls::{ClientAuth, Options, Suite, Version};
+
 use super::*;
 
 const STANDALONE: &str = "dataDir=/data\nclientPort=2181\n";
@@ -9,6 +11,8 @@ const THREE: &str = "dataDir=/data\nclientPort=2181
 server.1=a:2888:3888\nserver.2=b:2888:3888\nserver.3=c:2888:3888\n";
 const TLS: &str = "admin.portUnification=true
 ssl.quorum.keyStore.location=/keys\nssl.quorum.trustStore.location=/trust\n";
+const CLIENT_TLS: &str = "secureClientPort=2281
+ssl.keyStore.location=/keys\nssl.trustStore.location=/trust\n";
 
 /// Parses `zoo.cfg` on a disk that holds only `files`.
 fn parse_files(files: &[(&str, &[u8])], my_id: Option<u64>) -> Result<Loaded, String> {
@@ -50,6 +54,7 @@ fn a_minimal_file_gets_zookeepers_defaults() {
         admin_address: Some(Address::new("::", 8080)),
         clients: ClientConfig {
             address: Address::new("::", 2181),
+            tls: None,
             session_timeout_min: ms(6000),
             session_timeout_max: ms(60_000),
             connections_per_address_max: Some(60),
@@ -167,18 +172,12 @@ fn each_tls_key_changes_its_setting_and_no_other() {
         ("admin.needClientAuth=true", |c| {
             (c.admin_needs_tls, c.admin_needs_certificate) = (true, true)
         }),
-        ("ssl.quorum.keyStore.type=pem", |_| ()),
-        ("ssl.quorum.enabledProtocols=TLSv1.3,TLSv1.2", |_| ()),
-        ("ssl.quorum.keyStore.password=pw", |c| c.key_password = "pw".into()),
-        ("ssl.quorum.keyStore.passwordPath=/data/myid", |c| c.key_password = "1".into()),
         ("ssl.quorum.hostnameVerification=false", |c| c.checks_server_names = false),
         ("ssl.quorum.clientHostnameVerification=false", |c| c.checks_client_names = false),
     ];
     for (line, change) in cases {
         let mut expected = TlsConfig {
-            key_store: "/keys".into(),
-            key_password: String::new(),
-            trust_store: "/trust".into(),
+            stores: stores(ClientAuth::Want),
             checks_server_names: true,
             checks_client_names: true,
             peers: PeerTls::Off,
@@ -190,22 +189,103 @@ fn each_tls_key_changes_its_setting_and_no_other() {
     }
 }
 
+fn stores(client_auth: ClientAuth) -> Stores {
+    let store = |file: &str| Store { file: file.into(), password: Password::Text(String::new()) };
+    let options = Options { client_auth, ..Options::default() };
+    Stores { keys: store("/keys"), trust: Some(store("/trust")), options }
+}
+
+#[test]
+fn each_client_tls_key_changes_its_setting_and_no_other() {
+    type Change = fn(&mut ClientTlsConfig);
+    let cases: &[(&str, Change)] = &[
+        ("client.certReload=true\nssl.authProvider=x509", |_| ()),
+        ("secureClientPortAddress=zk", |c| c.secure_address = Some(Address::new("zk", 2281))),
+        ("client.portUnification=true", |c| c.plain_port = PlainPort::Unified),
+        ("client.portUnification=true\nsecureClientPort=-1", |c| {
+            (c.plain_port, c.secure_address) = (PlainPort::Unified, None)
+        }),
+        ("clientPort=0", |c| c.plain_port = PlainPort::Absent),
+        ("ssl.clientAuth=WANT", |c| c.stores = stores(ClientAuth::Want)),
+        ("ssl.clientAuth=none\nssl.trustStore.location=", |c| {
+            c.stores = Stores { trust: None, ..stores(ClientAuth::None) }
+        }),
+        ("ssl.clientHostnameVerification=true", |c| c.checks_client_names = true),
+        ("ssl.clientHostnameVerification=true\nssl.hostnameVerification=false", |_| ()),
+    ];
+    for (line, change) in cases {
+        let mut expected = ClientTlsConfig {
+            stores: stores(ClientAuth::Need),
+            secure_address: Some(Address::new("::", 2281)),
+            plain_port: PlainPort::Plain,
+            checks_client_names: false,
+        };
+        change(&mut expected);
+        let config = quiet(&format!("{THREE}{CLIENT_TLS}{line}"));
+        assert_eq!(config.clients.tls, Some(expected), "{line}");
+        assert!(config.policy.x509_acls);
+    }
+    let alone = quiet(&format!("dataDir=/data\n{CLIENT_TLS}")).clients;
+    assert_eq!((alone.plain_address(), alone.address.port), (None, 2281));
+}
+
+#[test]
+fn both_prefixes_take_the_same_keys_for_stores_versions_and_suites() {
+    type Change = fn(&mut Stores);
+    let cases: &[(&str, Change)] = &[
+        ("keyStore.type=pem", |_| ()),
+        ("trustStore.type=JKS", |_| ()),
+        ("keyStore.password=pw", |s| s.keys.password = Password::Text("pw".into())),
+        ("trustStore.passwordPath=/data/myid", |s| {
+            s.trust.as_mut().unwrap().password = Password::File("/data/myid".into())
+        }),
+        ("enabledProtocols=TLSv1.3, TLSv1.2", |_| ()),
+        ("enabledProtocols=TLSv1.3", |s| s.options.only_version = Some(Version::Tls13)),
+        ("protocol=TLSv1.2", |s| s.options.only_version = Some(Version::Tls12)),
+        ("protocol=TLS", |_| ()),
+        ("ciphersuites=TLS_AES_256_GCM_SHA384", |s| {
+            s.options.suites = vec![Suite::named("TLS_AES_256_GCM_SHA384").unwrap()]
+        }),
+    ];
+    for (line, change) in cases {
+        let config = quiet(&format!("{THREE}{TLS}{CLIENT_TLS}ssl.{line}\nssl.quorum.{line}"));
+        let mut expected = [ClientAuth::Want, ClientAuth::Need].map(stores);
+        expected.iter_mut().for_each(change);
+        let found = [config.tls.unwrap().stores, config.clients.tls.unwrap().stores];
+        assert_eq!(found, expected, "{line}");
+    }
+    let warnings = parse(format!("{THREE}{CLIENT_TLS}ssl.enabledProtocols=TLSv1.1,TLSv1.2"));
+    assert!(warnings.unwrap().warnings[0].contains("\"TLSv1.1\" is left out"));
+}
+
 #[test]
 fn tls_that_cannot_be_given_as_asked_stops_the_start() {
     let cases = [
-        ("ssl.quorum.keyStore.type=JKS", "reads only PEM"),
-        ("ssl.quorum.trustStore.type=PKCS12", "reads only PEM"),
-        ("ssl.quorum.keyStore.passwordPath=/gone", "not found"),
-        ("ssl.quorum.crl=true", "revocation checks"),
-        ("ssl.quorum.ocsp=true", "revocation checks"),
-        ("ssl.quorum.ciphersuites=TLS_AES_256_GCM_SHA384", "choosing cipher suites"),
-        ("ssl.quorum.enabledProtocols=TLSv1.3", "choosing TLS versions"),
+        ("keyStore.type=BCFKS", "reads PEM, PKCS12 and JKS"),
+        ("trustStore.location=/trust.bcfks", "reads PEM, PKCS12 and JKS"),
+        ("keyStore.passwordPath=/gone", "not found"),
+        ("crl=true", "revocation checks"),
+        ("ocsp=true", "revocation checks"),
+        ("context.supplier.class=a.B", "Java classes"),
+        ("ciphersuites=TLS_RSA_WITH_NULL_SHA256,AES256-SHA", "none of these"),
+        ("enabledProtocols=TLSv1.1", "none of these"),
     ];
-    for (line, expected) in cases {
-        let result = parse(format!("{THREE}{TLS}{line}"));
-        assert_refused(result.clone(), &format!("zoo.cfg:9: {}", line.split('=').next().unwrap()));
-        assert_refused(result, expected);
-        assert_eq!(quiet(&format!("{THREE}{line}")), quiet(THREE), "with TLS off: {line}");
+    for (prefix, on) in [("ssl", CLIENT_TLS), ("ssl.quorum", TLS)] {
+        for (line, expected) in cases {
+            let result = parse(format!("{THREE}{on}{prefix}.{line}"));
+            assert_refused(result.clone(), &format!("zoo.cfg:9: {prefix}.{line}"));
+            assert_refused(result, expected);
+            assert_eq!(quiet(&format!("{THREE}{prefix}.{line}")), quiet(THREE), "TLS off: {line}");
+        }
+    }
+    for (line, expected) in [
+        ("ssl.clientAuth=true", "expected need, want or none"),
+        ("ssl.authProvider=mine", "Java classes"),
+        ("ssl.trustStore.location=", "ssl.trustStore.location is not set"),
+        ("ssl.protocol=TLSv1.2\nssl.ciphersuites=TLS_AES_128_GCM_SHA256", "another version"),
+        ("secureClientPort=2181", "the client port and secureClientPort are both 2181"),
+    ] {
+        assert_refused(parse(format!("{THREE}{CLIENT_TLS}{line}")), expected);
     }
 }
 
@@ -252,8 +332,7 @@ fn quotes_or_a_comment_in_a_path_are_kept_with_a_warning() {
 
 #[test]
 fn a_promise_that_cannot_be_kept_stops_the_start() {
-    let lines = "secureClientPort=2281 client.portUnification=TRUE \
-        group.1=1:2 weight.1=2 oraclePath=/o \
+    let lines = "group.1=1:2 weight.1=2 oraclePath=/o \
         emulate353TTLNodes=true db.autocreate=false";
     for line in lines.split_whitespace() {
         let expected = format!("zoo.cfg:6: {line}: Paddock does not support");
@@ -326,7 +405,9 @@ fn an_incomplete_file_is_refused() {
 fn no_message_shows_a_secret() {
     let error = parse(format!("{THREE}DigestAuthenticationProvider.superDigest=hunter2"));
     let warnings = parse(format!("{THREE}keyStorePassword=hunter2")).unwrap().warnings;
-    for message in [&error.unwrap_err(), &warnings[0]] {
+    let stores = "ssl.keyStore.password=hunter2\nssl.quorum.trustStore.password=hunter2";
+    let config = format!("{:?}", quiet(&format!("{THREE}{TLS}{CLIENT_TLS}{stores}")));
+    for message in [&error.unwrap_err(), &warnings[0], &config] {
         assert!(!message.contains("hunter2"), "{message}");
     }
 }

@@ -58,6 +58,7 @@ impl Quorum {
             recoveries: local.seat.successions().into_iter().map(Into::into).collect(),
             alarms: Vec::new(),
             tls: None,
+            client_tls: None,
         }
     }
 

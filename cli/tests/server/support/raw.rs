@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::BufMut;
+use paddock_server::host::Socket;
 use paddock_server::wire::{
     AclList, ConnectResponse, CreateMode, EventKind, OpCode, Reader, Version, Writer,
 };
@@ -18,7 +19,8 @@ pub const LONG_TIMEOUT: Duration = Duration::from_secs(120);
 const EVENT_XID: i32 = -1;
 
 pub struct Connection {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Socket>,
+    address: SocketAddr,
     last_xid: i32,
 }
 
@@ -40,12 +42,17 @@ impl Connection {
     pub async fn dial(address: SocketAddr) -> io::Result<Self> {
         let stream = TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
-        Ok(Self { stream: BufReader::new(stream), last_xid: 0 })
+        Ok(Self::over(stream.local_addr()?, Box::new(stream)))
+    }
+
+    /// `address` is this end's.
+    pub fn over(address: SocketAddr, socket: Socket) -> Self {
+        Self { stream: BufReader::new(socket), address, last_xid: 0 }
     }
 
     /// As the server sees it.
     pub fn address(&self) -> String {
-        self.stream.get_ref().local_addr().unwrap().to_string()
+        self.address.to_string()
     }
 
     /// `None` if the server closes the connection instead.
@@ -188,6 +195,10 @@ impl Request {
 }
 
 impl Reply {
+    pub fn reader(&self) -> Reader<'_> {
+        Reader::new(&self.body)
+    }
+
     /// The first field: a created path, or a node's data.
     pub fn text(&self) -> &str {
         assert_eq!(self.error, 0, "{self:?}");
