@@ -1,8 +1,10 @@
 //! The audit log.
 
+use paddock_server::wire::OpCode;
 use serde_json::Value;
 use zookeeper_client::{Acl, Acls, AuthId, CreateMode, Permission};
 
+use crate::support::raw::Request;
 use crate::support::{EPHEMERAL, Ensemble, Member, PERSISTENT, assert_contains};
 
 #[tokio::test]
@@ -74,6 +76,21 @@ async fn only_the_member_that_took_a_write_logs_it_and_only_if_asked_to() {
     let lines = [1, 2, 3].map(|id| ensemble[id].output().matches("operation=create").count());
     assert_eq!(lines, [1, 1, 0]);
     assert_contains(&ensemble[1].output(), r#"user="127.0.0.1,a\nforged\" result=x""#);
+}
+
+#[tokio::test]
+async fn a_refused_reconfig_is_logged() {
+    let mut ensemble = Ensemble::new(3).await;
+    ensemble.set("audit.enable", "true");
+    ensemble.set("reconfigEnabled", "true");
+    ensemble.start().await;
+
+    let mut connection = ensemble[1].connection().await;
+    let (no_lists, any_version) = ([0xff; 12], [0xff; 8]);
+    let body = [&no_lists[..], &any_version].concat();
+    connection.send([Request { opcode: OpCode::Reconfig, body }]).await;
+
+    ensemble[1].prints(&["ip=127.0.0.1 operation=reconfig", "result=failure"]).await;
 }
 
 fn records(member: &Member) -> Vec<Value> {

@@ -3,10 +3,11 @@
 use std::fs;
 
 use paddock_admin_api::{ENSEMBLE_PATH, TOKEN_FILE};
+use paddock_server::wire::OpCode;
 use serde_json::{Value, json};
 
 use crate::support::raw::Request;
-use crate::support::{EPHEMERAL, Ensemble, Member, assert_contains};
+use crate::support::{EPHEMERAL, Ensemble, Member, assert_contains, until};
 
 /// Of `super:test`.
 const SUPER_DIGEST: &str = "super:D/InIHSb7yEEbrWz8b9l71RjZJU=";
@@ -69,7 +70,7 @@ async fn an_odd_path_stays_text() {
     ensemble.start().await;
     let server = &ensemble[1];
     let mut connection = server.connection().await;
-    let opcode = paddock_server::wire::OpCode::Exists;
+    let opcode = OpCode::Exists;
     connection.send([Request { opcode, ..Request::get_and_watch_data(PATH) }]).await;
     connection.receive().await.unwrap();
 
@@ -104,6 +105,22 @@ async fn each_reset_leaves_the_other_counts_alone() {
     server.four_letter_word("crst").await;
     assert_eq!(received().await, [1, 0]);
     assert_eq!(server.metric("readlatency_count").await, 1.0);
+}
+
+#[tokio::test]
+async fn a_read_only_member_says_so_with_no_whitelist() {
+    let mut ensemble = Ensemble::new(2).await;
+    ensemble.set("readonlymode.enabled", "true");
+    ensemble.set("tickTime", "100");
+    ensemble.start().await;
+    ensemble[2].kill().await;
+    let server = &ensemble[1];
+
+    until("isro to say ro", async || server.four_letter_word("isro").await == "ro").await;
+    let answer = server.four_letter_word("srvr").await;
+    assert_contains(&answer, "UTC\nREAD-ONLY mode; serving only read-only clients\nLatency");
+    assert_contains(&answer, "Mode: read-only\n");
+    assert_eq!(get(server, "/commands/isro", "").await.1["read_only"], true);
 }
 
 async fn get(member: &Member, path: &str, authorization: &str) -> (u16, Value) {

@@ -140,12 +140,12 @@ impl Admin {
     fn process_figures(&self) -> Vec<Figure> {
         let mut figures = vec![
             gauge("uptime", "Milliseconds since the start", self.uptime_ms()),
-            gauge("max_file_descriptor_count", "The limit of those", self.host.open_files_max()),
+            gauge("max_file_descriptor_count", "Files allowed", self.host.open_files_max()),
         ];
         let open = self.host.disk().list(Path::new("/proc/self/fd")).unwrap_or_default();
         // One of them is the listing's own. There are none on a system without /proc.
         if let Some(count) = open.len().checked_sub(1) {
-            figures.insert(1, gauge("open_file_descriptor_count", "Files and sockets", count));
+            figures.push(gauge("open_file_descriptor_count", "Open files and sockets", count));
         }
         figures
     }
@@ -159,7 +159,11 @@ impl Admin {
             gauge("learners", "Other members in touch", others().filter_map(|it| it.lag).count()),
             gauge("synced_followers", "Other voters that keep up", synced(MemberRole::Voter)),
             gauge("synced_observers", "Observers that keep up", synced(MemberRole::Observer)),
-            gauge("synced_non_voting_followers", "Learners that do", synced(MemberRole::Learner)),
+            gauge(
+                "synced_non_voting_followers",
+                "Learners that keep up",
+                synced(MemberRole::Learner),
+            ),
             gauge("leader_uptime", "Milliseconds as the leader", led_ms),
             gauge("last_proposal_size", "Bytes of the last batch", proposals.last),
             gauge("min_proposal_size", "Bytes of the smallest batch", proposals.min),

@@ -2,7 +2,9 @@
 
 use std::net::IpAddr;
 
-use crate::state::{Caller, Changes, Operation, Outcome, SessionId, user_of};
+use super::Hub;
+use super::connection::Line;
+use crate::state::{CONFIG, Caller, Changes, Identity, Operation, Outcome, SessionId, user_of};
 use crate::wire::{AclEntry, CreateMode, EventKind, OpCode, Step, Write, Written};
 
 /// Heartbeats share the thread, and one multi can have thousands of steps.
@@ -13,7 +15,7 @@ pub struct Record {
     session: SessionId,
     user: String,
     ip: IpAddr,
-    succeeded: bool,
+    result: &'static str,
     actions: Vec<Action>,
 }
 
@@ -49,34 +51,53 @@ impl Record {
                 let whole = Action { operation: "multiOperation", ..Action::default() };
                 steps.into_iter().filter_map(|step| Action::of(step, None)).chain([whole]).collect()
             }
-            _ if opcode == OpCode::Reconfig => vec![Action::on("reconfig", b"/zookeeper/config")],
+            _ if opcode == OpCode::Reconfig => vec![Action::on("reconfig", CONFIG)],
             _ => (changes.iter().filter(|change| change.kind == EventKind::Deleted))
                 .map(|it| Action::on("ephemeralZNodeDeletionOnSessionCloseOrExpire", it.path))
                 .collect(),
         };
         let succeeded = written.is_some() || matches!(outcome, Outcome::Ended(_));
-        Some(Self { session: session.id, user: users(caller), ip, succeeded, actions })
+        let result = if succeeded { "success" } else { "failure" };
+        Some(Self { session: session.id, user: users(caller), ip, result, actions })
     }
 
     pub async fn write(self) {
-        let result = if self.succeeded { "success" } else { "failure" };
-        for (number, Action { operation, znode, znode_type, acl }) in (1..).zip(self.actions) {
-            // Clients' text goes as strings, which every format of the log quotes and escapes.
-            tracing::info!(
-                target: "audit",
-                session = %self.session,
-                user = self.user,
-                ip = %self.ip,
-                operation = %operation,
-                znode,
-                znode_type = znode_type.map(tracing::field::display),
-                acl,
-                result = %result,
-                "audit"
-            );
+        for (number, action) in (1..).zip(&self.actions) {
+            self.write_line(action);
             if number % LINES_PER_TURN == 0 {
                 tokio::task::yield_now().await;
             }
+        }
+    }
+
+    fn write_line(&self, action: &Action) {
+        // Clients' text goes as strings, which every format of the log quotes and escapes.
+        tracing::info!(
+            target: "audit",
+            session = %self.session,
+            user = self.user,
+            ip = %self.ip,
+            operation = %action.operation,
+            znode = action.znode,
+            znode_type = action.znode_type.map(tracing::field::display),
+            acl = action.acl,
+            result = %self.result,
+            "audit"
+        );
+    }
+}
+
+impl Hub {
+    /// A reconfig is no batch's. It is also noted as `invoked`, since it goes on without its client.
+    pub(super) fn audit_reconfig(&self, line: &Line, result: &'static str) {
+        let caller = line.credentials.caller();
+        if self.config.monitoring.audits
+            && let (Some(session), Some(Identity::Ip(ip))) =
+                (line.session, caller.identities().next())
+        {
+            let (session, user) = (session.key.id, users(caller));
+            let record = Record { session, user, ip, result, actions: Vec::new() };
+            record.write_line(&Action::on("reconfig", CONFIG));
         }
     }
 }

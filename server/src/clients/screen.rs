@@ -79,6 +79,9 @@ impl Screen {
             Verdict::Close => Ok(()),
             Verdict::Reconfigure => std::task::ready!(self.reconfigure(request, hub, state, line)),
         };
+        if matches!(verdict, Verdict::Reconfigure) && result != Err(ErrorCode::ConnectionLoss) {
+            hub.audit_reconfig(line, if result.is_ok() { "success" } else { "failure" });
+        }
         let Line { out, credentials, .. } = line;
         let answer = |out: &mut Vec<u8>| match verdict {
             Verdict::Reconfigure => state.look_up(Lookup::Data, CONFIG, credentials.caller(), out),
@@ -114,6 +117,7 @@ impl Screen {
             let (done, awaited) = oneshot::channel();
             hub.contact.request_reconfiguration(Reconfiguration { request, done })?;
             self.awaited = Some(awaited);
+            hub.audit_reconfig(line, "invoked");
         }
         Poll::Pending
     }
