@@ -5,6 +5,7 @@ use super::load::{flag, listen_address};
 use super::properties::Properties;
 use super::{Address, value};
 
+const COMMANDS_PATH: &str = "/commands";
 /// The first parts of the admin port's other paths.
 const TAKEN_PATHS: [&str; 4] = ["healthz", "readyz", "metrics", "v1"];
 
@@ -18,6 +19,12 @@ pub struct MonitoringConfig {
     pub metrics_address: Option<Address>,
 }
 
+impl Default for MonitoringConfig {
+    fn default() -> Self {
+        Self { audits: false, commands_path: COMMANDS_PATH.into(), metrics_address: None }
+    }
+}
+
 pub fn take(file: &mut Properties) -> Result<MonitoringConfig, ConfigError> {
     let audits = flag(file, "audit.enable", false)?;
     let logger = file.take("audit.impl.class");
@@ -26,7 +33,7 @@ pub fn take(file: &mut Properties) -> Result<MonitoringConfig, ConfigError> {
     }
     Ok(MonitoringConfig {
         audits,
-        commands_path: file.get("admin.commandURL", commands_path)?.unwrap_or("/commands".into()),
+        commands_path: file.get("admin.commandURL", commands_path)?.unwrap_or(COMMANDS_PATH.into()),
         metrics_address: metrics_address(file)?,
     })
 }
