@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use paddock_admin_api::TlsStatus;
-use paddock_tls::{Certificate, Credentials, KeyStore};
+use paddock_tls::{Certificate, ClientAuth, Credentials, KeyStore};
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -120,12 +120,18 @@ impl Tls {
     }
 
     /// Takes TLS or plain text, whichever comes.
-    pub async fn accept(&self, socket: Socket) -> io::Result<(Socket, Channel)> {
+    pub async fn accept(
+        &self,
+        socket: Socket,
+        client_auth: ClientAuth,
+    ) -> io::Result<(Socket, Channel)> {
         let (socket, is_tls) = sniff(socket).await?;
         if !is_tls {
             return Ok((socket, Channel::Plain));
         }
-        let (stream, certificate) = self.certificates.credentials().accept(socket).await?;
+        let mut credentials = self.certificates.credentials();
+        credentials.client_auth = client_auth;
+        let (stream, certificate) = credentials.accept(socket).await?;
         Ok((Box::new(stream), Channel::Tls(certificate)))
     }
 

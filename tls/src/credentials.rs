@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub use tokio_openssl::SslStream as Stream;
 
 use crate::certificate::{demand_host, store_of};
-use crate::{Certificate, Error, KeyStore, Options};
+use crate::{Certificate, ClientAuth, Error, KeyStore, Options};
 
 /// A client that has several keys picks one by the authorities' names. A longer list would outgrow
 /// what clients take.
@@ -22,6 +22,7 @@ pub struct Credentials {
     context: SslContext,
     pub certificate: Certificate,
     pub authorities: Vec<Certificate>,
+    pub client_auth: ClientAuth,
 }
 
 impl Credentials {
@@ -35,7 +36,8 @@ impl Credentials {
         options: &Options,
     ) -> Result<Self, Error> {
         let context = context(Some(keys), &authorities, options)?;
-        Ok(Self { context, certificate: keys.certificate().clone(), authorities })
+        let (certificate, client_auth) = (keys.certificate().clone(), options.client_auth);
+        Ok(Self { context, certificate, authorities, client_auth })
     }
 
     /// The server's certificate has to be trusted, and to name `host` if one is given.
@@ -51,7 +53,9 @@ impl Credentials {
     where
         S: AsyncRead + AsyncWrite + Unpin,
     {
-        let mut stream = Stream::new(Ssl::new(&self.context)?, socket)?;
+        let mut session = Ssl::new(&self.context)?;
+        session.set_verify(self.client_auth.verify_mode());
+        let mut stream = Stream::new(session, socket)?;
         Pin::new(&mut stream).accept().await.map_err(|error| explain(&stream, error))?;
         let certificate = stream.ssl().peer_certificate().map(Certificate);
         Ok((stream, certificate))

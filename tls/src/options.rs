@@ -22,6 +22,16 @@ pub enum ClientAuth {
     Need,
 }
 
+impl ClientAuth {
+    pub(crate) fn verify_mode(self) -> SslVerifyMode {
+        match self {
+            Self::None => SslVerifyMode::NONE,
+            Self::Want => SslVerifyMode::PEER,
+            Self::Need => SslVerifyMode::PEER | SslVerifyMode::FAIL_IF_NO_PEER_CERT,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
     Tls12,
@@ -55,11 +65,6 @@ impl Options {
     }
 
     pub(crate) fn apply(&self, context: &mut SslContextBuilder) -> Result<(), Error> {
-        context.set_verify(match self.client_auth {
-            ClientAuth::None => SslVerifyMode::NONE,
-            ClientAuth::Want => SslVerifyMode::PEER,
-            ClientAuth::Need => SslVerifyMode::PEER | SslVerifyMode::FAIL_IF_NO_PEER_CERT,
-        });
         let versions = self.versions();
         let number = |version: Option<&Version>| match version.ok_or(Error::NoVersion)? {
             Version::Tls12 => Ok::<_, Error>(Some(SslVersion::TLS1_2)),

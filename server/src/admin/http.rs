@@ -47,7 +47,8 @@ async fn accept(admin: &Arc<Admin>, router: Router, mut listener: Box<dyn Listen
 async fn converse(admin: Arc<Admin>, router: Router, socket: Socket) -> Option<()> {
     let (socket, channel) = match &admin.tls {
         Some(tls) => {
-            tokio::time::timeout(HANDSHAKE_TIME_MAX, tls.accept(socket)).await.ok()?.ok()?
+            let handshake = tls.accept(socket, paddock_tls::ClientAuth::Want);
+            tokio::time::timeout(HANDSHAKE_TIME_MAX, handshake).await.ok()?.ok()?
         }
         None => (socket, Channel::Plain),
     };

@@ -8,6 +8,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures::{SinkExt, StreamExt, TryStreamExt, stream};
+use paddock_tls::ClientAuth;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinSet, unconstrained};
 
@@ -83,7 +84,9 @@ impl Port {
             }
         };
         let (socket, channel) = match self.quorum.local.peers.tls_from(PeerTls::Accepted) {
-            Some(tls) => tls.accept(socket).await.inspect_err(|error| warn(error))?,
+            Some(tls) => {
+                tls.accept(socket, ClientAuth::Need).await.inspect_err(|error| warn(error))?
+            }
             None => (socket, Channel::Plain),
         };
         let mut link: Answering = Codec::wrap(socket);
