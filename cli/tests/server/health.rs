@@ -1,6 +1,7 @@
 //! What monitoring sees: four-letter words, probes, metrics and logs.
 
 use serde_json::Value;
+use tokio::net::TcpStream;
 
 use crate::support::{EPHEMERAL, Ensemble, Load, Member, assert_contains, for_a_while};
 
@@ -39,6 +40,17 @@ async fn a_member_is_healthy_at_once_but_ready_only_with_a_quorum() {
 
     ensemble.start().await;
     assert_eq!(ensemble[1].http_get("/readyz").await.0, 200);
+}
+
+#[tokio::test]
+async fn idle_connections_do_not_keep_a_probe_out() {
+    let ensemble = Ensemble::running(1).await;
+    let mut idle = Vec::new();
+    for _ in 0..200 {
+        idle.push(TcpStream::connect(ensemble[1].admin_address).await.unwrap());
+    }
+
+    assert_eq!(ensemble[1].http_get("/healthz").await.0, 200);
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! The admin port's connections.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,8 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::task::JoinSet;
+use paddock_tls::ClientAuth;
+use tokio::task::{AbortHandle, JoinSet};
 
 use super::{Admin, routes};
 use crate::host::{Listener, Socket};
@@ -33,21 +35,25 @@ pub async fn serve_metrics(admin: Arc<Admin>, listener: Box<dyn Listener>) {
 
 async fn accept(admin: &Arc<Admin>, router: Router, mut listener: Box<dyn Listener>) {
     let mut connections = JoinSet::new();
+    let mut by_age = VecDeque::<AbortHandle>::new();
     loop {
-        let incoming = listener.accept().await;
+        let Ok(socket) = (listener.accept().await.adopt)() else { continue };
         while connections.try_join_next().is_some() {}
-        if connections.len() < CONNECTIONS_MAX
-            && let Ok(socket) = (incoming.adopt)()
+        by_age.retain(|connection| !connection.is_finished());
+        // The oldest gives way, so that idle callers cannot make a liveness probe fail.
+        if by_age.len() == CONNECTIONS_MAX
+            && let Some(oldest) = by_age.pop_front()
         {
-            connections.spawn(converse(admin.clone(), router.clone(), socket));
+            oldest.abort();
         }
+        by_age.push_back(connections.spawn(converse(admin.clone(), router.clone(), socket)));
     }
 }
 
 async fn converse(admin: Arc<Admin>, router: Router, socket: Socket) -> Option<()> {
     let (socket, channel) = match &admin.tls {
         Some(tls) => {
-            let handshake = tls.accept(socket, paddock_tls::ClientAuth::Want);
+            let handshake = tls.accept(socket, ClientAuth::Want);
             tokio::time::timeout(HANDSHAKE_TIME_MAX, handshake).await.ok()?.ok()?
         }
         None => (socket, Channel::Plain),
