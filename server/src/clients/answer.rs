@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use bytes::BufMut;
+use paddock_sasl::Refusal;
 
 use super::connection::{Closed, Connection, Line};
 use super::watches::Kinds;
@@ -18,6 +19,8 @@ use crate::wire::{
 
 /// A multiRead names a megabyte in twenty bytes, so its reply needs a limit of its own.
 const MULTI_REPLY_BYTES_MAX: usize = 64 << 20;
+/// The frame's length, the xid and the zxid come first.
+const REPLY_ERROR_OFFSET: usize = 16;
 
 pub struct Answerer<'a> {
     pub hub: &'a Hub,
@@ -82,16 +85,9 @@ impl Answerer<'_> {
             Read::Sync { path } => header
                 .succeed(&mut self.line.out, |out| out.put_nullable(path.map(echoed).as_deref())),
             Read::Auth { scheme, credentials } => {
-                let result =
-                    self.line.credentials.authenticate(scheme, credentials, &self.hub.config.auth);
-                self.reply(ReplyHeader { zxid: 0, ..header }, result);
-                if result.is_err() {
-                    self.line.close(Closed::AuthFailed);
-                }
+                self.authenticate(scheme, credentials, ReplyHeader { zxid: 0, ..header })
             }
-            // A null token is what a ZooKeeper with no SASL set up answers.
-            Read::Sasl { .. } => ReplyHeader { zxid: 0, ..header }
-                .succeed(&mut self.line.out, |out| out.put_nullable(None)),
+            Read::Sasl { token } => self.continue_sasl(token, ReplyHeader { zxid: 0, ..header }),
             Read::AddWatch { path, mode } => {
                 self.watch(path, mode.into());
                 header.succeed(&mut self.line.out, |out| out.put_i32(0));
@@ -156,6 +152,45 @@ impl Answerer<'_> {
         }
         persistent.iter().for_each(|path| restore(path, Kinds::PERSISTENT, None));
         recursive.iter().for_each(|path| restore(path, Kinds::RECURSIVE, None));
+    }
+
+    fn authenticate(&mut self, scheme: &[u8], secret: &[u8], header: ReplyHeader) {
+        let result = self.line.credentials.authenticate(scheme, secret, &self.hub.config.auth);
+        // With no answer, a client that has come to the wrong ensemble tries its next address.
+        if result != Err(ErrorCode::BadArguments) {
+            self.reply(header, result);
+        }
+        if result.is_err() {
+            self.line.close(Closed::AuthFailed);
+        }
+    }
+
+    fn continue_sasl(&mut self, token: &[u8], header: ReplyHeader) {
+        let (config, time_ms) = (&self.hub.config.auth, self.hub.host.time_ms());
+        let Line { out, credentials, .. } = self.line;
+        let outcome = match &config.sasl {
+            Some(authenticator) => credentials.continue_sasl(authenticator, token, time_ms, config),
+            // A null token is what a ZooKeeper with no SASL set up answers.
+            None => Ok(None),
+        };
+        let start = out.len();
+        let token = outcome.as_ref().ok().and_then(Option::as_deref);
+        header.succeed(out, |out| out.put_nullable(token));
+        let Err(cause) = outcome else { return };
+
+        // So a client that is kept can fill no log.
+        if cause != Refusal::Ended {
+            tracing::warn!(client = %self.connection.peer, %cause, "refused a SASL login");
+        }
+        let code = match config.required_schemes.contains(&"sasl") {
+            true => ErrorCode::AuthRequired,
+            false if config.keeps_failed_clients => return,
+            false => ErrorCode::AuthFailed,
+        };
+        // The Java client reads a token even after an error, so this one reply has both.
+        let error = &mut out[start + REPLY_ERROR_OFFSET..][..size_of::<i32>()];
+        error.copy_from_slice(&(code as i32).to_be_bytes());
+        self.line.close(Closed::SaslFailed);
     }
 
     fn who_am_i(&mut self, header: ReplyHeader) {

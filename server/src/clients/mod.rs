@@ -84,6 +84,7 @@ pub struct Hub {
 
 impl Hub {
     pub fn new(host: Arc<dyn Host>, config: ClientConfig) -> Self {
+        config.auth.sasl.iter().for_each(credentials::keep_fresh);
         let limits = Limits::new(&config, host.memory_bytes_max());
         Self {
             state: RwLock::new(State::new(host.random())),

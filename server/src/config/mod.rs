@@ -20,7 +20,7 @@ mod tests;
 mod tls;
 mod value;
 
-pub use auth::*;
+pub use auth::{AuthConfig, DigestHash};
 pub use error::{ConfigError, Invalid};
 pub use load::Loaded;
 pub use monitoring::MonitoringConfig;
