@@ -4,10 +4,14 @@ use std::fs;
 
 use paddock_admin_api::{ENSEMBLE_PATH, TOKEN_FILE};
 use paddock_server::wire::OpCode;
+use paddock_tls::Credentials;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
+use crate::support::certificates::{ALWAYS, authority, leaf_of};
 use crate::support::raw::Request;
-use crate::support::{EPHEMERAL, Ensemble, Member, assert_contains, until};
+use crate::support::{EPHEMERAL, Ensemble, Member, assert_contains, in_time, until};
 
 /// Of `super:test`.
 const SUPER_DIGEST: &str = "super:D/InIHSb7yEEbrWz8b9l71RjZJU=";
@@ -35,6 +39,26 @@ async fn listing_or_changing_needs_the_whitelist_or_a_real_credential() {
     }
     assert_eq!(get(server, "/commands/connections", "").await.0, 401);
     assert_eq!(get(server, ENSEMBLE_PATH, "digest super:test").await.0, 401);
+}
+
+#[tokio::test]
+async fn the_super_users_certificate_is_a_credential() {
+    let (mut ensemble, ours) = (Ensemble::new(1).await, authority());
+    ensemble[1].equip(&leaf_of(&ours), &[&ours]);
+    ensemble.set("admin.portUnification", "true");
+    ensemble.set("X509AuthenticationProvider.superUser", "CN=root");
+    ensemble.start().await;
+
+    for (name, status_line) in [("root", "HTTP/1.0 200"), ("other", "HTTP/1.0 401")] {
+        let keys = ours.issue(name, &["client.example"], ALWAYS).unwrap();
+        let client = Credentials::new(&keys, vec![ours.certificate().clone()]).unwrap();
+        let socket = TcpStream::connect(ensemble[1].admin_address).await.unwrap();
+        let mut stream = client.connect(socket, None).await.unwrap();
+        stream.write_all(b"GET /commands/dump HTTP/1.0\r\n\r\n").await.unwrap();
+        let mut head = [0; 12];
+        in_time("a response", stream.read_exact(&mut head)).await.unwrap();
+        assert_eq!(String::from_utf8_lossy(&head), status_line);
+    }
 }
 
 #[tokio::test]

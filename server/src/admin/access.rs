@@ -54,13 +54,18 @@ impl Admin {
 
     /// Whether the client port would take the caller for the super user. That opens the commands,
     /// but not the admin API.
-    pub(super) fn is_super_user(&self, headers: &HeaderMap) -> bool {
+    pub(super) fn is_super_user(&self, channel: &Channel, headers: &HeaderMap) -> bool {
         let auth = &self.config.clients.auth;
         let mut credentials = Credentials::new(Ipv4Addr::UNSPECIFIED.into());
         let login = headers.get(header::AUTHORIZATION);
         if let Some(login) = login.and_then(|value| value.as_bytes().strip_prefix(b"digest ")) {
             // A login that fails adds no super user.
             let _ = credentials.authenticate(b"digest", login, auth);
+        }
+        if let Channel::Tls(Some(certificate)) = channel
+            && let Some(subject) = certificate.subject()
+        {
+            credentials.add_certificate(&subject, auth);
         }
         credentials.caller().identities().any(|identity| identity == Identity::Super)
     }

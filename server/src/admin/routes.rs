@@ -64,8 +64,8 @@ async fn command(
     name: Path<String>,
     headers: HeaderMap,
 ) -> impl IntoResponse {
-    let has_credential =
-        admin.check_credential(&channel, &headers).is_ok() || admin.is_super_user(&headers);
+    let has_credential = admin.check_credential(&channel, &headers).is_ok()
+        || admin.is_super_user(&channel, &headers);
     let (code, answer) = admin.run_command(&name, has_credential);
     let headers =
         [(header::CONTENT_TYPE, "application/json"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
