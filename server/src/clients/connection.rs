@@ -109,7 +109,7 @@ pub enum Closed {
     Malformed { size: usize },
     #[error("opcode {0} is unknown")]
     UnknownOpcode(i32),
-    #[error("authentication failed: an unknown scheme, or over 8 KiB of identities")]
+    #[error("its addauth failed: the scheme is off or refuses it, or its identities pass 8 KiB")]
     AuthFailed,
     #[error("its SASL exchange failed")]
     SaslFailed,
