@@ -222,7 +222,10 @@ impl World {
         let is_member = self.voters.contains(&id) || self.learners.contains(&id);
         let is_fed = is_member && self.is_in_touch(id) && self.leader().is_some();
         let Some(replica) = self.replicas.get_mut(&id) else {
-            return is_wanted.then(|| self.create_pod(id, now)).unwrap_or_default();
+            if is_wanted {
+                self.create_pod(id, now);
+            }
+            return;
         };
         if is_fed {
             replica.known_voters =
