@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Context;
+use futures::FutureExt;
 use paddock_server::ServeError;
 use paddock_server::config::{Config, Loaded};
 use paddock_server::host::Os;
@@ -57,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let _ = rustix::thread::disable_transparent_huge_pages(true);
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served: anyhow::Result<()> = runtime.block_on(async {
+    let (served, was_told_to_stop) = runtime.block_on(async {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let stop = async move {
@@ -66,21 +67,24 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 _ = interrupt.recv() => {}
             }
         };
-        Ok(paddock_server::serve(Arc::new(Os), config, stop).await?)
-    });
+        let stop = stop.shared();
+        let served = paddock_server::serve(Arc::new(Os), config, stop.clone()).await;
+        anyhow::Ok((served, stop.now_or_never().is_some()))
+    })?;
     // A name look-up may be stuck, and is not worth waiting for.
     runtime.shutdown_background();
-    match served.as_ref().err().and_then(|error| error.downcast_ref::<ServeError>()) {
-        Some(error) if error.is_recovery() => {
+    // Only once, since each start sets a copy of the data aside.
+    let may_refill = !was_told_to_stop && std::env::var_os(RESTARTED).is_none();
+    match served {
+        Err(error) if error.is_recovery() => {
             tracing::warn!("{error}");
-            restart(error, &mut own_command()?)
+            if was_told_to_stop { Ok(()) } else { restart(&error, &mut own_command()?) }
         }
-        // Only once, since each start sets a copy of the data aside.
-        Some(error) if error.is_cured_by_restart() && std::env::var_os(RESTARTED).is_none() => {
+        Err(error) if error.is_cured_by_restart() && may_refill => {
             tracing::error!(cause = %error, "starting again, to be refilled");
-            restart(error, own_command()?.env(RESTARTED, "1"))
+            restart(&error, own_command()?.env(RESTARTED, "1"))
         }
-        _ => served,
+        served => Ok(served?),
     }
 }
 

@@ -57,6 +57,25 @@ async fn a_survivor_goes_on_alone_and_the_others_give_way_and_are_refilled() {
 }
 
 #[tokio::test]
+async fn a_survivor_that_was_told_to_stop_does_not_start_again() {
+    let mut ensemble = Ensemble::new(3).await;
+    ensemble.set("paddock.shutdownDelayMs", "600000");
+    ensemble.start().await;
+    let recover = format!("recover --cluster-id {}", cluster_id(&ensemble[1]).await);
+    ensemble.kill().await;
+    ensemble[1].start();
+    ensemble[1].unready_because("cannot reach member 2").await;
+    ensemble[1].signal(Signal::TERM);
+    ensemble[1].unready_because("stopping").await;
+
+    ensemble[1].tries(&recover).await;
+
+    assert!(ensemble[1].exit().await.success());
+    ensemble[1].start();
+    recovered(&ensemble[1]).await;
+}
+
+#[tokio::test]
 async fn it_is_refused_with_a_quorum_and_on_the_less_advanced_survivor() {
     let mut ensemble = Ensemble::with_observers(3, 1).await;
     ensemble.start().await;
