@@ -41,7 +41,12 @@ def test_the_longest_name_works(zk):
 
 def test_a_setting_that_the_server_refuses_is_reported_and_can_be_corrected(zk):
     zk.apply(replicas=1, config={"tickTime": "soon"})
-    assert "zk-0: it exited" in zk.wait_for("Ready", "False", "Founding", saying="tickTime")
+    zk.wait_for("Progressing", "True", "ConfigInvalid", saying="tickTime=soon")
+    assert zk.namespace.get("configmap/zk") is None
+
+    # Only the server can tell that a file is missing.
+    zk.apply(replicas=1, config={"java.security.auth.login.config": "/no-jaas"})
+    assert "zk-0: it exited" in zk.wait_for("Ready", "False", "Founding", saying="/no-jaas")
 
     zk.apply(replicas=1)
     zk.wait_for("Progressing", "False", "UpToDate")

@@ -62,7 +62,7 @@ fn kind_of_event(reason: &str) -> Option<EventType> {
     match reason {
         "QuorumServing" => Some(EventType::Normal),
         "NoQuorum" | "MajorityLost" | "Unreachable" | "Alarm" | "NameTaken" | "ApplyRefused"
-        | "ResizeRefused" | "CertificateInvalid" => Some(EventType::Warning),
+        | "ResizeRefused" | "CertificateInvalid" | "ConfigInvalid" => Some(EventType::Warning),
         _ => None,
     }
 }

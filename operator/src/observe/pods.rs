@@ -19,8 +19,9 @@ use crate::resources::{CONTAINER, Part};
 const STATUS_TIMEOUT: Duration = Duration::from_secs(1);
 const LAST_WORDS_BYTES_MAX: usize = 300;
 const STARTING: &str = "its pod is starting";
-const TERMINATING: &str = "its pod is being deleted; on a node that is dead for good, that ends \
-    when you delete the Node";
+const TERMINATING: &str = "its pod is being deleted";
+const OVERDUE: &str =
+    "its pod should be gone by now; if its node is dead for good, delete the Node";
 
 pub async fn read(client: &Client, observation: &Observation) -> kube::Result<BTreeMap<u8, Pod>> {
     let names = observation.names();
@@ -43,10 +44,12 @@ pub async fn read(client: &Client, observation: &Observation) -> kube::Result<BT
 }
 
 async fn read_one(id: u8, pod: core::Pod, members: &Members, now: Timestamp) -> Pod {
-    let (phase, status) = match running_at(&pod) {
+    let (phase, status) = match running_at(&pod, now) {
         Ok(ip) => {
             let answer = members.call(id, ip, STATUS_TIMEOUT, async |it| it.status().await).await;
-            (Phase::Running(ip), answer.map_err(|why| format!("the operator cannot ask it: {why}")))
+            let node = pod.spec.as_ref().and_then(|it| it.node_name.as_deref()).unwrap_or_default();
+            let explain = |why| format!("the operator cannot ask it, on node {node}: {why}");
+            (Phase::Running(ip), answer.map_err(explain))
         }
         Err((phase, why)) => (phase, Err(why)),
     };
@@ -68,9 +71,10 @@ fn started_at(pod: &core::Pod) -> Option<Timestamp> {
 }
 
 /// The address of the pod's server, or why there is none.
-fn running_at(pod: &core::Pod) -> Result<IpAddr, (Phase, String)> {
-    if pod.metadata.deletion_timestamp.is_some() {
-        return Err((Phase::Terminating, TERMINATING.into()));
+fn running_at(pod: &core::Pod, now: Timestamp) -> Result<IpAddr, (Phase, String)> {
+    if let Some(deadline) = &pod.metadata.deletion_timestamp {
+        let why = if now > deadline.0 { OVERDUE } else { TERMINATING };
+        return Err((Phase::Terminating, why.into()));
     }
     if let Some(why) = condition(pod, "PodScheduled").and_then(|it| it.message.as_ref()) {
         return Err((Phase::Unscheduled, format!("its pod is not scheduled: {why}")));
@@ -139,6 +143,7 @@ mod tests {
                 json!({ "metadata": { "deletionTimestamp": "2030-01-01T00:00:00Z" } }),
                 Err(TERMINATING),
             ),
+            (json!({ "metadata": { "deletionTimestamp": "2020-01-01T00:00:00Z" } }), Err(OVERDUE)),
             (
                 json!({ "status": { "conditions": [unscheduled] } }),
                 Err("its pod is not scheduled: full"),
@@ -147,9 +152,10 @@ mod tests {
             (with_container(backing_off, crash), Err("it exited with status 1: bad tick")),
             (with_container(killed, json!({})), Err("it exited with status 137: OOMKilled")),
         ];
+        let now = "2025-01-01T00:00:00Z".parse().unwrap();
         for (pod, expected) in cases {
             let expected = expected.map(|ip| ip.parse().unwrap()).map_err(String::from);
-            let found = running_at(&serde_json::from_value(pod).unwrap());
+            let found = running_at(&serde_json::from_value(pod).unwrap(), now);
             assert_eq!(found.map_err(|(_, why)| why), expected);
         }
     }

@@ -54,6 +54,7 @@ pub enum Reason {
     CertificateInvalid,
     RenewingCertificates,
     Paused,
+    ConfigInvalid,
     Applying,
     Recovering,
     ReplacingVolume,
@@ -80,7 +81,8 @@ pub fn plan(observation: &Observation) -> Vec<Task> {
         (observation.blueprint(), observation.names(), observation.roster());
     let (wanted, revision) = (blueprint.build_all(), blueprint.revision());
     let planner = Planner { observation, names, blueprint, wanted, revision, roster };
-    planner.plan()
+    let tasks = planner.tasks();
+    planner.neglected_request(&tasks).into_iter().chain(tasks).collect()
 }
 
 struct Planner<'a> {
@@ -93,7 +95,7 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn plan(&self) -> Vec<Task> {
+    fn tasks(&self) -> Vec<Task> {
         if let Some(obstacle) = self.obstacle_to_certificates() {
             return vec![obstacle];
         }
@@ -113,7 +115,8 @@ impl Planner<'_> {
             wait(Reason::Paused, message).filter(|_| self.observation.ensemble.spec.paused)
         };
         // All that follows counts on the record being stored, and on new pods getting the spec.
-        if let Some(task) = self.obstacle().or_else(paused).or_else(|| self.outdated_objects()) {
+        let hold = self.obstacle().or_else(paused).or_else(|| self.invalid_config());
+        if let Some(task) = hold.or_else(|| self.outdated_objects()) {
             return vec![task];
         }
         let harmless = [self.edited_objects(), self.growth_of_volumes()];

@@ -5,7 +5,7 @@ use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
 use super::{Planner, Reason, Step, Task, take, wait};
-use crate::resources::{DIGEST_ANNOTATION, Part};
+use crate::resources::{DIGEST_ANNOTATION, Part, review_config};
 
 /// The API server respells the quantities under these keys, such as "0.5" as "500m".
 const QUANTITIES: [&str; 3] = ["resources", "sizeLimit", "divisor"];
@@ -56,6 +56,16 @@ impl Planner<'_> {
         (parts.map(|(part, it)| (part.api_resource().kind, &it.metadata)))
             .chain(claims.map(|(_, it)| ("PersistentVolumeClaim".into(), &it.metadata)))
             .collect()
+    }
+
+    /// Once it was in the ConfigMap, any member that restarted would stay down.
+    pub(super) fn invalid_config(&self) -> Option<Task> {
+        let error = review_config(&self.blueprint).err()?;
+        let message = format!(
+            "The server would not start with spec.config, so the operator changes nothing until \
+             that is corrected. {error}"
+        );
+        wait(Reason::ConfigInvalid, message)
     }
 
     pub(super) fn outdated_objects(&self) -> Option<Task> {

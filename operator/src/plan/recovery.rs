@@ -25,10 +25,22 @@ impl Planner<'_> {
         }
     }
 
+    /// A request that `tasks` leave standing would act on some later outage.
+    pub(super) fn neglected_request(&self, tasks: &[Task]) -> Option<Task> {
+        let request = self.observation.ensemble.annotations().get(RECOVER_ANNOTATION)?;
+        let has = |reason| tasks.iter().any(|task| task.reason == reason);
+        match self.blueprint.record.survivor {
+            _ if has(Reason::Recovering) => None,
+            None => self.unanswered(request),
+            Some(_) if has(Reason::Applying) => None,
+            Some(_) => refuse("the operator is paused or held up, as Progressing says"),
+        }
+    }
+
     fn unanswered(&self, request: &String) -> Option<Task> {
         let statuses = || self.observation.statuses().map(|(_, status)| status);
         let why = if self.roster.cluster_id.as_ref() != Some(request) {
-            "it does not give the ensemble's cluster id"
+            "it does not give the ensemble's status.clusterId"
         } else if let Some(why) = self.roster.why_no_recovery() {
             why
         } else if statuses().any(|status| status.role == Role::Loading) {
@@ -36,7 +48,11 @@ impl Planner<'_> {
         } else {
             "no member that answers has the ensemble's data"
         };
-        let message = format!("The request for a recovery is dropped, because {why}.");
-        take(Step::CloseRequest { is_granted: false }, Reason::Recovering, message)
+        refuse(why)
     }
+}
+
+fn refuse(why: &str) -> Option<Task> {
+    let message = format!("The request for a recovery is dropped, because {why}.");
+    take(Step::CloseRequest { is_granted: false }, Reason::Recovering, message)
 }

@@ -233,6 +233,17 @@ fn a_recovery_is_asked_for_once_and_made_from_one_survivor() {
     check("a quorum needs none", &running("L F f").with(ask), refused);
     check("nor do most voters", &running("e e f").with(ask), refused);
     check("the others may be serving", &running("e ? ?").with(ask).with(settle_mounts), refused);
+    let holds: [Edit; 3] = [
+        |it| it.ensemble.spec.paused = true,
+        |it| it.set_config("tickTime", "soon"),
+        |it| it.part(Part::ClientService).metadata.labels = None,
+    ];
+    for hold in holds {
+        check("none is kept for later", &running("L F F").with(ask).with(hold), refused);
+        check("not even a fitting one", &running("f e f").with(ask).with(hold), refused);
+    }
+    let unapplied = running("L F F").with(ask).with(|it| it.set_config("tickTime", "9"));
+    check("nor behind objects that may be refused", &unapplied, refused);
     check("it needs data", &running("f f f").with(ask), refused);
     let loading = running("f e f").with(ask).with(|it| it.status_mut(0).role = Role::Loading);
     check("it waits to see all data", &loading, "Recovering: Waiting for members to load");

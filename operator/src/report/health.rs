@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use paddock_admin_api::Role;
 
 use super::Verdict;
@@ -46,9 +47,10 @@ impl<'a> Health<'a> {
         (0..self.size).map(describe).collect()
     }
 
-    /// `was_ready` keeps the condition steady while new voters get into the Service. One member
-    /// that serves is proof of a quorum.
-    pub fn ready(&self, was_ready: bool) -> Verdict {
+    /// The `earlier` condition stands while new voters get into the Service. One member that serves
+    /// is proof of a quorum.
+    pub fn ready(&self, earlier: Option<&Condition>) -> Verdict {
+        let was = |reason| earlier.is_some_and(|it| it.reason == reason);
         let Some(cluster_id) = &self.roster.cluster_id else {
             let message = format!("Founding needs every member. {}", self.summary());
             return Verdict::no("Founding", message);
@@ -57,9 +59,12 @@ impl<'a> Health<'a> {
             return Verdict::no("MajorityLost", self.advice_on_a_lost_majority(cluster_id));
         }
         if is_majority(&self.voters, |id| self.serves(id))
-            || (was_ready && self.voters.iter().any(|id| self.serves(*id)))
+            || (was("QuorumServing") && self.voters.iter().any(|id| self.serves(*id)))
         {
             return Verdict::yes("QuorumServing", self.summary());
+        }
+        if was("Founding") && self.roster.leader.is_some() {
+            return Verdict::no("Founding", self.summary());
         }
         let is_unheard = |id| {
             let pod = self.observation.pods.get(&id);

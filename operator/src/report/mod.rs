@@ -21,9 +21,8 @@ pub fn report(
     let (ensemble, names, health) =
         (&observation.ensemble, observation.names(), Health::of(observation));
     let earlier = ensemble.status.clone().unwrap_or_default();
-    let was_ready = earlier.conditions.iter().any(|it| it.type_ == "Ready" && it.status == "True");
     let verdicts = [
-        ("Ready", health.ready(was_ready)),
+        ("Ready", health.ready(earlier.conditions.iter().find(|it| it.type_ == "Ready"))),
         ("Progressing", progress::progressing(observation, &health, task, refusal)),
         ("Degraded", health.degraded()),
     ];

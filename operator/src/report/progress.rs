@@ -6,6 +6,7 @@ use super::Verdict;
 use super::health::Health;
 use crate::observation::Observation;
 use crate::plan::{Step, Task};
+use crate::resources::review_config;
 
 pub const UP_TO_DATE: &str = "UpToDate";
 
@@ -18,7 +19,16 @@ pub fn progressing(
     task.map(|task| unfinished(observation, task, refusal))
         .or_else(|| absent_members(health))
         .or_else(|| pending_settings(observation))
-        .unwrap_or_else(|| Verdict::no(UP_TO_DATE, "The spec is fully in effect."))
+        .unwrap_or_else(|| up_to_date(observation))
+}
+
+fn up_to_date(observation: &Observation) -> Verdict {
+    let warnings = review_config(&observation.blueprint()).unwrap_or_default();
+    let message = match warnings.join("; ") {
+        none if none.is_empty() => "The spec is fully in effect.".into(),
+        warnings => format!("The spec is applied, but the server warns of its config: {warnings}"),
+    };
+    Verdict::no(UP_TO_DATE, message)
 }
 
 fn unfinished(observation: &Observation, task: &Task, refusal: Option<&str>) -> Verdict {

@@ -46,6 +46,10 @@ fn nothing_is_ready_before_its_cluster_id_is_stored() {
     let status = status_of(&running("L F F").unrecorded());
     assert!(condition(&status, "Ready").starts_with("False Founding"));
     assert_eq!(status.cluster_id, None);
+
+    let next = |members| running(members).with(|it| it.ensemble.status = Some(status.clone()));
+    check("no alarm on the way", &next("L w w"), "Ready", "False Founding", "not in the Service");
+    check("an outage is one", &next("e - -"), "Ready", "False NoQuorum", "0 of 3");
 }
 
 #[test]
@@ -60,8 +64,9 @@ fn degraded_means_that_a_founded_ensemble_misses_a_member() {
 
 #[test]
 fn progressing_says_what_is_in_the_way() {
-    let cases: [(Edit, &str, &str); 7] = [
+    let cases: [(Edit, &str, &str); 8] = [
         (|_| {}, "False UpToDate", "fully in effect"),
+        (|it| it.set_config("tickTime", "2s"), "True ConfigInvalid", "tickTime=2s: "),
         (|it| *it = running("L l b"), "True ScalingUp", "zk-2: it has no vote"),
         (
             |it| *it = running("L* c F*"),
@@ -80,6 +85,13 @@ fn progressing_says_what_is_in_the_way() {
     for (edit, verdict, says) in cases {
         check(verdict, &running("L F F").with(edit), "Progressing", verdict, says);
     }
+}
+
+#[test]
+fn a_mistyped_key_is_named() {
+    let mistyped = running("L F F").with(|it| it.set_config("maxClientCnxn", "9"));
+    let found = condition(&report(&mistyped, None, None), "Progressing");
+    assert!(found.contains("nearest known key is maxClientCnxns"), "{found}");
 }
 
 #[test]

@@ -1,6 +1,10 @@
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 
 use k8s_openapi::api::core::v1::ConfigMap;
+use paddock_server::config::{Config, ConfigError};
 
 use super::container::{DATA_DIR, TLS_DIR};
 use super::{ADMIN_PORT, Blueprint, CLIENT_PORT, Part};
@@ -17,6 +21,28 @@ pub fn build(blueprint: &Blueprint) -> ConfigMap {
         metadata: blueprint.metadata(Part::ConfigMap),
         data: Some([(FILE_NAME.into(), zoo_cfg(blueprint))].into()),
         ..<_>::default()
+    }
+}
+
+/// What the server's own parser makes of `spec.config`: its warnings, or why it would not start.
+/// There is no verdict on another image, or on settings that name files in the pod.
+pub fn review(blueprint: &Blueprint) -> Result<Vec<String>, ConfigError> {
+    let spec = &blueprint.ensemble.spec;
+    let is_other_image = spec.image.as_ref().is_some_and(|it| it != blueprint.default_image);
+    if is_other_image || spec.config.is_empty() {
+        return Ok(Vec::new());
+    }
+    let needs_other_files = Cell::new(false);
+    let read = |path: &Path| {
+        if path == Path::new(FILE_NAME) {
+            return Ok(zoo_cfg(blueprint).into_bytes());
+        }
+        needs_other_files.set(needs_other_files.get() || !path.ends_with("myid"));
+        Err(io::ErrorKind::NotFound.into())
+    };
+    match Config::parse(Path::new(FILE_NAME), Some(0), read) {
+        _ if needs_other_files.get() => Ok(Vec::new()),
+        parsed => parsed.map(|loaded| loaded.warnings),
     }
 }
 
@@ -100,6 +126,20 @@ mod tests {
              standaloneEnabled=false\n\
              tickTime=2000\n"
         );
+    }
+
+    #[test]
+    fn settings_are_judged_only_where_the_verdict_is_sure() {
+        let verdict = |key, value, image: Option<&str>| {
+            let mut observation = running("L F F").with(|it| it.set_config(key, value));
+            observation.ensemble.spec.image = image.map(String::from);
+            review(&observation.blueprint()).map_err(|error| error.to_string())
+        };
+        assert_eq!(verdict("tickTime", "500", None), Ok(vec![]));
+        assert!(verdict("tickTime", "2s", None).unwrap_err().contains("tickTime=2s"));
+        assert!(verdict("maxClientCnxn", "9", None).unwrap()[0].contains("maxClientCnxns"));
+        assert_eq!(verdict("tickTime", "2s", Some("paddock:next")), Ok(vec![]));
+        assert_eq!(verdict("java.security.auth.login.config", "/jaas", None), Ok(vec![]));
     }
 
     #[test]

@@ -20,6 +20,7 @@ use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
 
+pub use config_map::review as review_config;
 pub use names::{INSTANCE_LABEL, MANAGED_BY_LABEL, Names, OPERATOR};
 
 use crate::api::Ensemble;

@@ -93,7 +93,7 @@ impl Quorum {
             return (!self.has_a_serving_role()).then(|| "it is leaving the voters".into());
         }
         if self.is_stranger() {
-            return Some("it is not a member of the ensemble; add it, or stop it".into());
+            return Some("it is not a member of the ensemble, and waits to be added".into());
         }
         let cause = match self.role() {
             Role::Loading | Role::Forming => self
