@@ -1,10 +1,11 @@
 //! Changing the members over the client protocol.
 
 use bytes::BufMut;
+use paddock_admin_api::Role;
 use paddock_server::wire::{ErrorCode, OpCode, Writer};
 
 use crate::support::raw::{Connection, Request};
-use crate::support::{Ensemble, Load, Member, assert_contains};
+use crate::support::{Ensemble, Load, Member, assert_contains, until};
 
 /// Of `super:test`.
 const SUPER_DIGEST: &str = "super:D/InIHSb7yEEbrWz8b9l71RjZJU=";
@@ -17,16 +18,17 @@ async fn start(voters: u64, spares: u64) -> Ensemble {
     ensemble.set("DigestAuthenticationProvider.superDigest", SUPER_DIGEST);
     (1..=voters).for_each(|id| ensemble[id].start());
     for id in 1..=voters {
-        ensemble[id].ready().await;
+        let member = &ensemble[id];
+        until("reconfig to be on", async || member.status().await.pending_settings.is_empty())
+            .await;
+        member.ready().await;
     }
     ensemble
 }
 
 async fn as_super(member: &Member) -> Connection {
-    let (mut connection, mut body) = (member.connection().await, vec![0; 4]);
-    body.put_buffer("digest");
-    body.put_buffer("super:test");
-    connection.call(Request { opcode: OpCode::Auth, body }).await;
+    let mut connection = member.connection().await;
+    connection.call(Request::auth("digest", "super:test")).await;
     connection
 }
 
@@ -87,6 +89,22 @@ async fn a_member_answers_the_reconfig_that_removes_it() {
 
     assert!(!reply.text().contains("server.3"), "{}", reply.text());
     ensemble[3].unready_because("not a member").await;
+}
+
+#[tokio::test]
+async fn most_voters_cannot_be_moved_to_where_nobody_answers() {
+    let ensemble = start(3, 2).await;
+    let mut admin = as_super(&ensemble[1]).await;
+    let before = admin.call(reconfig(["", "9", ""], ANY)).await;
+    let leader = ensemble.find(Role::Leader).await;
+    let moves = (1..=3).filter(|&id| id != leader).zip([4, 5]).map(|(id, absent)| {
+        format!("server.{id}={};{}", ensemble[absent].server_line(), ensemble[id].client_address)
+    });
+
+    let error = admin.error_of(reconfig([&Vec::from_iter(moves).join(","), "", ""], ANY)).await;
+
+    assert_eq!(error, ErrorCode::NewConfigNoQuorum as i32);
+    assert_eq!(admin.call(Request::get_data("/zookeeper/config")).await.text(), before.text());
 }
 
 #[tokio::test]

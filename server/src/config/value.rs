@@ -60,9 +60,10 @@ pub fn listen_port(text: &str) -> Result<u16, Invalid> {
 /// A host name or an IP address, returned without brackets.
 pub fn host(text: &str) -> Result<String, Invalid> {
     let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
-    let without_zone = bare.split_once('%').map_or(bare, |(address, _)| address);
+    let (address, zone) = bare.split_once('%').unwrap_or((bare, ""));
     let is_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
-    if without_zone.parse::<Ipv6Addr>().is_ok() || (!bare.is_empty() && bare.chars().all(is_name)) {
+    let is_ipv6 = address.parse::<Ipv6Addr>().is_ok() && zone.chars().all(is_name);
+    if is_ipv6 || (!bare.is_empty() && bare.chars().all(is_name)) {
         Ok(bare.to_owned())
     } else {
         Err(Invalid::new(format!("{text:?} is not a host name or an IP address")))

@@ -335,7 +335,7 @@ impl Local {
     }
 
     fn follow_membership(&self, old: &Membership, new: &Membership) {
-        self.peers.follow_membership(old, new);
+        self.peers.follow_membership(old, new, self.config.policy.reconfig);
         let is_other = |id: &&NodeId| **id != self.seat.id;
         let mut sets = new.get_joint_config().iter();
         let can_be_spared = sets.all(|set| 2 * set.iter().filter(is_other).count() > set.len());

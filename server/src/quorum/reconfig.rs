@@ -1,6 +1,6 @@
 //! A client's reconfig, as a series of the calls that the admin API makes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -51,45 +51,49 @@ impl Quorum {
             return Err(ErrorCode::BadVersion);
         }
         let wanted = target(&current, request, self.local.config.ensemble.voters_min)?;
-        let call = async |call| self.call_and_catch_up(call, ErrorCode::NewConfigNoQuorum).await;
-        let define =
-            |(&id, spec): (&u64, &MemberSpec)| Call::Define { id, address: spec.to_string() };
-        let remove = |from: &Members, keeping: &Members| {
-            let ids = from.keys().filter(|id| !keeping.contains_key(id)).copied().collect();
-            Call::Change(Change::Remove { ids })
-        };
+        let elected = self.elect(&current, &wanted).await;
+        // The client takes this refusal to mean that nothing has changed.
+        if elected == Err(ErrorCode::NewConfigNoQuorum) {
+            self.restore(&current, &wanted).await?;
+        }
+        elected?;
+        self.settle_others(&current, &wanted).await
+    }
 
-        let changed = || wanted.iter().filter(|(id, spec)| current.get(id) != Some(spec));
-        let voters: BTreeSet<_> =
-            wanted.iter().filter(|(_, it)| !it.observer).map(|it| *it.0).collect();
-        let elected = async {
-            for voter in changed().filter(|(id, _)| voters.contains(id)) {
-                call(define(voter)).await?;
-            }
-            call(Call::SetVoters(voters.clone())).await
-        };
-        if let Err(code) = elected.await {
-            // A refusal leaves things as they were. After any other failure that is not known.
-            if code == ErrorCode::NewConfigNoQuorum {
-                call(remove(&wanted, &current)).await?;
-                for member in
-                    current.iter().filter(|(id, it)| wanted.get(id).is_some_and(|new| new != *it))
-                {
-                    call(define(member)).await?;
-                }
-            }
-            return Err(code);
-        }
-        for observer in changed().filter(|(id, _)| !voters.contains(id)) {
-            call(define(observer)).await?;
-        }
+    async fn elect(&self, current: &Members, wanted: &Members) -> Result<(), ErrorCode> {
+        let definitions = changed(current, wanted).filter(|(_, spec)| !spec.observer).map(define);
+        let calls = definitions.chain([set_voters(wanted)]);
+        self.call_each(calls.collect(), ErrorCode::NewConfigNoQuorum).await
+    }
+
+    /// An election may have got as far as a set of both old and new voters.
+    async fn restore(&self, before: &Members, wanted: &Members) -> Result<(), ErrorCode> {
+        let redefined = changed(wanted, before).filter(|(id, _)| wanted.contains_key(id));
+        let (observers, voters): (Vec<_>, Vec<_>) = redefined.partition(|(_, it)| it.observer);
+        let calls = (voters.into_iter().map(define).chain([set_voters(before)]))
+            .chain(observers.into_iter().map(define).chain([remove(wanted, before)]));
+        self.call_each(calls.collect(), ErrorCode::ConnectionLoss).await
+    }
+
+    /// If this member is to leave, it stays as a learner until it has answered.
+    async fn settle_others(&self, current: &Members, wanted: &Members) -> Result<(), ErrorCode> {
+        let observers = changed(current, wanted).filter(|(_, spec)| spec.observer);
+        let mut calls = Vec::from_iter(observers.map(define));
         let (me, mut kept) = (self.local.seat.id.member, wanted.clone());
         if let Some(own) = current.get(&me).filter(|_| !wanted.contains_key(&me)) {
             let learner = MemberSpec { observer: false, ..own.clone() };
-            call(define((&me, &learner))).await?;
+            calls.push(define((&me, &learner)));
             kept.insert(me, learner);
         }
-        call(remove(&current, &kept)).await
+        calls.push(remove(current, &kept));
+        self.call_each(calls, ErrorCode::ConnectionLoss).await
+    }
+
+    async fn call_each(&self, calls: Vec<Call>, refusal: ErrorCode) -> Result<(), ErrorCode> {
+        for call in calls {
+            self.call_and_catch_up(call, refusal).await?;
+        }
+        Ok(())
     }
 
     /// Returns once this member has all that the leader had.
@@ -111,6 +115,23 @@ impl Quorum {
             .await
             .map_err(|_| ErrorCode::ConnectionLoss)
     }
+}
+
+fn changed<'a>(from: &Members, to: &'a Members) -> impl Iterator<Item = (&'a u64, &'a MemberSpec)> {
+    to.iter().filter(|(id, spec)| from.get(id) != Some(spec))
+}
+
+fn define((&id, spec): (&u64, &MemberSpec)) -> Call {
+    Call::Define { id, address: spec.to_string() }
+}
+
+fn set_voters(members: &Members) -> Call {
+    Call::SetVoters(members.iter().filter(|(_, spec)| !spec.observer).map(|(&id, _)| id).collect())
+}
+
+fn remove(from: &Members, keeping: &Members) -> Call {
+    let ids = from.keys().filter(|id| !keeping.contains_key(id)).copied().collect();
+    Call::Change(Change::Remove { ids })
 }
 
 /// The members and the version in the text of `/zookeeper/config`.
@@ -171,6 +192,7 @@ mod tests {
             (Some("some thing"), None, None, Err(BadArguments)),
             (Some("server.3=c:1:2"), None, None, Err(BadArguments)),
             (Some("server.3=a:1:5;3"), None, None, Err(BadArguments)),
+            (Some("server.3=[::1%a\nb]:1:2;3"), None, None, Err(BadArguments)),
             (None, Some("2"), None, Err(BadArguments)),
             (None, None, Some(""), Err(BadArguments)),
             (None, Some("two"), None, Err(Marshalling)),

@@ -182,6 +182,13 @@ impl Request {
         Self::on(OpCode::Sync, "/", |_| {})
     }
 
+    pub fn auth(scheme: &str, secret: &str) -> Self {
+        let mut body = vec![0; 4];
+        body.put_buffer(scheme);
+        body.put_buffer(secret);
+        Self { opcode: OpCode::Auth, body }
+    }
+
     pub fn ping() -> Self {
         Self { opcode: OpCode::Ping, body: Vec::new() }
     }

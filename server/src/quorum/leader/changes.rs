@@ -56,10 +56,20 @@ impl Court<'_> {
         let spec = parse(address)?;
         let nodes = || self.membership.nodes().filter(|(id, _)| id.member == member);
         match (nodes().find(|(_, it)| **it != spec), nodes().next()) {
+            (Some((&id, old)), _) if old.peer != spec.peer && !self.can_lose(id) => {
+                Err(Ruling::Block(format!("member {member} cannot move while the quorum needs it")))
+            }
             (Some((&id, _)), _) => Ok(Ruling::Take(Step::Readdress(id, spec))),
             (None, Some(_)) => Ok(Ruling::Done),
             (None, None) => self.admit(member, spec),
         }
+    }
+
+    /// A sole voter is dialled by no other.
+    fn can_lose(&self, node: NodeId) -> bool {
+        let voters = self.voters();
+        let others = voters.intersection(self.sound).filter(|&&id| id != node).count();
+        voters.len() == 1 || !voters.contains(&node) || 2 * others > voters.len()
     }
 
     fn elect(&self, members: &BTreeSet<u64>) -> Result<Ruling, Ruling> {

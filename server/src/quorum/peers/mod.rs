@@ -54,14 +54,17 @@ impl Peers {
         }
     }
 
-    pub fn follow_membership(&self, old: &Membership, new: &Membership) {
+    /// At a start, zoo.cfg's addresses stand, unless a reconfig may have outdated them.
+    pub fn follow_membership(&self, old: &Membership, new: &Membership, takes_reconfig: bool) {
         for (id, spec) in new.nodes() {
             let is_known =
                 old.nodes().any(|(it, was)| it.member == id.member && was.peer == spec.peer);
-            if is_known || old.nodes().next().is_none() {
+            if is_known || (old.nodes().next().is_none() && !takes_reconfig) {
                 self.addresses.learn(id.member, &spec.peer);
             } else {
                 self.addresses.replace(id.member, &spec.peer);
+                // Otherwise it would seem to answer at an address that nobody has tried.
+                self.drop_idle_links(*id);
             }
         }
         self.idle.lock().retain(|id, _| new.get_node(id).is_some());
