@@ -79,6 +79,22 @@ async fn only_the_member_that_took_a_write_logs_it_and_only_if_asked_to() {
 }
 
 #[tokio::test]
+async fn a_request_that_fails_cannot_flood_the_log() {
+    let mut ensemble = Ensemble::new(1).await;
+    ensemble.set("audit.enable", "true");
+    ensemble.start().await;
+    let client = ensemble[1].client().await;
+    client.auth("digest", format!("{}:p", "u".repeat(8000)).as_bytes()).await.unwrap();
+    let mut multi = client.new_multi_writer();
+    (0..1000).for_each(|_| multi.add_delete("/missing", None).unwrap());
+
+    multi.commit().await.unwrap_err();
+
+    ensemble[1].prints(&["operation=multiOperation"]).await;
+    assert!(ensemble[1].output().len() < 64 << 10);
+}
+
+#[tokio::test]
 async fn a_refused_reconfig_is_logged() {
     let mut ensemble = Ensemble::new(3).await;
     ensemble.set("audit.enable", "true");

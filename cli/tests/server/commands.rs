@@ -15,7 +15,7 @@ use crate::support::{EPHEMERAL, Ensemble, Member, assert_contains, in_time, unti
 
 /// Of `super:test`.
 const SUPER_DIGEST: &str = "super:D/InIHSb7yEEbrWz8b9l71RjZJU=";
-const GUARDED: [&str; 7] = ["cons", "dump", "wchc", "wchp", "srst", "crst", "stmk"];
+const GUARDED: [&str; 8] = ["cons", "dump", "wchs", "wchc", "wchp", "srst", "crst", "stmk"];
 
 #[tokio::test]
 async fn listing_or_changing_needs_the_whitelist_or_a_real_credential() {

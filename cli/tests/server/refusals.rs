@@ -21,9 +21,9 @@ async fn a_bad_setting_is_named_with_its_file_and_line() {
 #[tokio::test]
 async fn a_protection_that_is_not_supported_is_not_silently_dropped() {
     let mut ensemble = Ensemble::new(1).await;
-    ensemble.set("secureClientPort", "2281");
+    ensemble.set("quorum.auth.enableSasl", "true");
 
-    assert_contains(&ensemble[1].refusal().await, "secureClientPort");
+    assert_contains(&ensemble[1].refusal().await, "quorum.auth.enableSasl");
 }
 
 #[tokio::test]

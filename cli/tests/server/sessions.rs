@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use paddock_admin_api::Role;
-use paddock_server::wire::{ConnectResponse, CreateMode};
+use paddock_server::wire::{ConnectResponse, CreateMode, ErrorCode};
 use rustix::process::Signal;
 use zookeeper_client::{Client, Error, EventType};
 
@@ -37,6 +37,29 @@ async fn a_silent_session_expires_after_its_timeout_and_one_that_pings_does_not(
         assert!(!member.has("/silent").await);
         assert_eq!(member.dial().await.resume(session).await, Some(ConnectResponse::EXPIRED));
     }
+}
+
+#[tokio::test]
+async fn a_session_lives_on_only_with_the_authentication_that_is_required() {
+    let mut ensemble = Ensemble::new(1).await;
+    ensemble.set("enforce.auth.enabled", "true");
+    ensemble.set("enforce.auth.schemes", "digest");
+    ensemble.start().await;
+    let server = &ensemble[1];
+    let refusal = server.connection().await.error_of(Request::ping()).await;
+    assert_eq!(refusal, ErrorCode::AuthRequired as i32);
+
+    let (mut user, mut stranger) = (server.dial().await, server.dial().await);
+    user.open_session(SHORT_TIMEOUT).await.unwrap();
+    user.call(Request::auth("digest", "ann:pw")).await;
+    stranger.open_session(SHORT_TIMEOUT).await.unwrap();
+    until("the stranger's session to end", async || {
+        user.call(Request::ping()).await;
+        stranger.send([Request::auth("ip", "")]).await;
+        stranger.receive().await.is_none()
+    })
+    .await;
+    user.call(Request::get_data("/")).await;
 }
 
 #[tokio::test]

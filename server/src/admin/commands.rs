@@ -70,7 +70,7 @@ const COMMANDS: &[Command] = &[
     Command::new(&["stats", "stat"], |admin| Ok(merged(server(admin), connections(admin, false)))),
     Command::new(&["system_properties", "sysp"], no_settings).even_without_quorum(),
     Command::new(&["voting_view"], voting_view),
-    Command::new(&["watch_summary", "wchs"], watch_summary),
+    Command::new(&["watch_summary", "wchs"], watch_summary).guarded_by("wchs"),
     Command::new(&["watches", "wchc"], watches_by_session).guarded_by("wchc"),
     Command::new(&["watches_by_path", "wchp"], watches_by_path).guarded_by("wchp"),
     Command::new(&["zabstate"], consensus).even_without_quorum(),

@@ -9,6 +9,9 @@ use crate::wire::{AclEntry, CreateMode, EventKind, OpCode, Step, Write, Written}
 
 /// Heartbeats share the thread, and one multi can have thousands of steps.
 const LINES_PER_TURN: usize = 64;
+/// Neither needs any permission, and the user is repeated in every line.
+const USER_BYTES_MAX: usize = 256;
+const FAILED_STEPS_MAX: usize = 64;
 
 /// One request of a client. It is noted while the state is locked, and written afterwards.
 pub struct Record {
@@ -49,7 +52,8 @@ impl Record {
             }
             (Write::Multi(steps), _) => {
                 let whole = Action { operation: "multiOperation", ..Action::default() };
-                steps.into_iter().filter_map(|step| Action::of(step, None)).chain([whole]).collect()
+                let failed = steps.into_iter().filter_map(|step| Action::of(step, None));
+                failed.take(FAILED_STEPS_MAX).chain([whole]).collect()
             }
             _ if opcode == OpCode::Reconfig => vec![Action::on("reconfig", CONFIG)],
             _ => (changes.iter().filter(|change| change.kind == EventKind::Deleted))
@@ -129,7 +133,9 @@ impl Action {
 
 fn users(caller: Caller) -> String {
     let names = caller.identities().map(|identity| text(&identity.user()));
-    names.filter(|name| !name.is_empty()).collect::<Vec<_>>().join(",")
+    let mut users = names.filter(|name| !name.is_empty()).collect::<Vec<_>>().join(",");
+    users.truncate(users.floor_char_boundary(USER_BYTES_MAX));
+    users
 }
 
 fn acl_entry(AclEntry { permissions, scheme, id }: AclEntry) -> String {

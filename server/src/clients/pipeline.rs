@@ -44,6 +44,8 @@ pub struct Pipeline<'a> {
     sync_asked_through: u64,
     /// If so, it needs no lease.
     is_read_only: bool,
+    /// Not before required authentication, so that a stranger's session runs out.
+    renews_session: bool,
     screen: Screen,
 }
 
@@ -83,6 +85,7 @@ impl<'a> Pipeline<'a> {
             heard_in_round: None,
             sync_asked_through: 0,
             is_read_only,
+            renews_session: false,
             screen,
         }
     }
@@ -100,7 +103,7 @@ impl<'a> Pipeline<'a> {
             // Where its pings cannot get through, a client shows that it lives by reading, and it is
             // not to blame if there is nothing to read.
             let is_muted = input_room == 0 && (sent || self.socket.unsent() == 0);
-            if ((received && !self.socket.at_end) || is_muted) && !self.is_read_only {
+            if ((received && !self.socket.at_end) || is_muted) && self.renews_session {
                 self.hub.contact.hear(self.session.id, &mut self.heard_in_round);
             }
             if pause == Pause::Yielding {
@@ -134,6 +137,7 @@ impl<'a> Pipeline<'a> {
             line.close(if self.socket.at_end { Closed::HungUp } else { Closed::Stopping });
         }
         line.closed.map_or(Ok(()), Err)?;
+        self.renews_session = !self.is_read_only && line.credentials.suffice(&self.hub.config.auth);
         let input_room = self.input_room(pause, &mut line);
         line.hand_over_output(self.socket);
         line.waker.get_or_insert_with(|| cx.waker().clone());

@@ -36,11 +36,11 @@ pub struct Screen {
 impl Screen {
     /// `None` for a request that takes the usual way.
     pub fn judge(hub: &Hub, line: &Line, request: Request) -> Option<Verdict> {
-        use OpCode::{Auth, CloseSession, Ping, Sasl, Sync};
+        use OpCode::{Auth, CloseSession, Sasl, Sync};
         let refuse = |code| Some(Verdict::Refuse(code));
         match request.opcode.ok()? {
             CloseSession => line.is_read_only.then_some(Verdict::Close),
-            Ping | Auth | Sasl => None,
+            Auth | Sasl => None,
             _ if !line.credentials.suffice(&hub.config.auth) => refuse(ErrorCode::AuthRequired),
             opcode if line.is_read_only && (opcode.is_write() || opcode == Sync) => {
                 refuse(ErrorCode::NotReadOnly)
