@@ -39,6 +39,10 @@ impl Roll {
     pub fn note(&self, from: NodeId, report: Report) {
         let Report { term, is_unfit_to_lead, is_serving, checkpoint, announcement, .. } = report;
         let (mut entries, last_heard) = (self.entries.lock(), Instant::now());
+        // One that its sender gave up can still arrive, and a member announces itself once a term.
+        if entries.get(&from).is_some_and(|entry| entry.term > term) {
+            return;
+        }
         if let Some(announcement) = announcement {
             // A disk that has been replaced says no more, and would stay for the whole term.
             entries.retain(|id, entry| id.member != from.member || entry.is_live());
@@ -107,5 +111,21 @@ impl Roll {
 impl Entry {
     fn is_live(&self) -> bool {
         self.last_heard.elapsed() < SILENCE_MAX
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixtures::id;
+    use super::*;
+
+    #[test]
+    fn a_late_report_from_an_earlier_term_changes_nothing() {
+        let roll = Roll::default();
+        for term in [2, 1] {
+            let announcement = Some(Announcement::default());
+            roll.note(id("2a"), Report { term, announcement, ..Report::default() });
+        }
+        assert!(roll.attendees(2, |_| true).contains_key(&id("2a")));
     }
 }
