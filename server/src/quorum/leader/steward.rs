@@ -164,9 +164,11 @@ impl Quorum {
         let settle = current.feature_level == 0 && led_for > FOUNDING_PATIENCE;
         let agreed = plan::next_agreement(current, membership, attendees, settle);
         let text = self.config_text(membership);
+        // Clients see a reconfig whole, or not at all.
+        let is_held = self.hold.lock().is_some_and(|(_, since)| since.elapsed() <= HOLD_TIME_MAX);
         let operations = [
             (agreed != current).then_some(Operation::Configure(agreed)),
-            (!self.is_published(&text, agreed.policy))
+            (!is_held && !self.is_published(&text, agreed.policy))
                 .then_some(Operation::PublishConfig(text.as_bytes())),
         ];
         agreed.feature_level > 0 && self.propose(term, operations.into_iter().flatten()).await
