@@ -76,7 +76,11 @@ impl Quorum {
             return Ok(Progress::Blocked("another change is under way".into()));
         }
 
-        let (sound, attendees) = (&self.sound_nodes().await, &self.attendees(term));
+        let mut sound = self.sound_nodes().await;
+        if matches!(call, Call::Define { .. }) {
+            sound = self.at_their_addresses(sound, latest.membership()).await;
+        }
+        let (sound, attendees) = (&sound, &self.attendees(term));
         let (leader, membership) = (self.local.seat.id, latest.membership());
         let admits_listed = self.follows_files();
         Ok(match (Court { leader, membership, attendees, sound, admits_listed }).rule_on(call) {
@@ -120,6 +124,20 @@ impl Quorum {
         let caught_up = self.lags().into_iter().filter(|&(id, lag)| id != me && is_caught_up(lag));
         let probes = caught_up.map(|(id, _)| async move {
             within(PROBE_TIME_MAX, peers.ping(id)).await.ok().map(|()| id)
+        });
+        join_all(probes).await.into_iter().flatten().chain([me]).collect()
+    }
+
+    /// A member that has been given a wrong address still answers on the links that are open.
+    async fn at_their_addresses(
+        &self,
+        nodes: BTreeSet<NodeId>,
+        membership: &Membership,
+    ) -> BTreeSet<NodeId> {
+        let (me, peers) = (self.local.seat.id, &self.local.peers);
+        let probes = nodes.into_iter().filter(|&id| id != me).map(|id| async move {
+            peers.addresses.replace(id.member, &membership.get_node(&id)?.peer);
+            within(PROBE_TIME_MAX, peers.probe(id.member)).await.ok().map(|_| id)
         });
         join_all(probes).await.into_iter().flatten().chain([me]).collect()
     }

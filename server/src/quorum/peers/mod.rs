@@ -63,8 +63,6 @@ impl Peers {
                 self.addresses.learn(id.member, &spec.peer);
             } else {
                 self.addresses.replace(id.member, &spec.peer);
-                // Otherwise it would seem to answer at an address that nobody has tried.
-                self.drop_idle_links(*id);
             }
         }
         self.idle.lock().retain(|id, _| new.get_node(id).is_some());
