@@ -114,8 +114,7 @@ async fn a_reconfig_that_is_refused_changes_nothing() {
     let before = admin.call(reconfig(["", "9", ""], ANY)).await;
     let absent = [3, 4].map(|id| line(&ensemble[id], "participant")).join(",");
 
-    let stranger = ensemble[1].connection().await.error_of(reconfig(["", "9", ""], ANY)).await;
-    assert_eq!(stranger, ErrorCode::NoAuth as i32);
+    let mut stranger = ensemble[1].connection().await;
     let cases = [
         (["", "9", ""], version_of(before.text()) - 1, ErrorCode::BadVersion),
         (["some thing", "", ""], ANY, ErrorCode::BadArguments),
@@ -123,6 +122,9 @@ async fn a_reconfig_that_is_refused_changes_nothing() {
     ];
     for (lists, version, expected) in cases {
         assert_eq!(admin.error_of(reconfig(lists, version)).await, expected as i32);
+        let is_well_formed = expected == ErrorCode::NewConfigNoQuorum;
+        let expected = if is_well_formed { ErrorCode::NoAuth } else { expected };
+        assert_eq!(stranger.error_of(reconfig(lists, version)).await, expected as i32);
     }
     assert_eq!(admin.call(Request::get_data("/zookeeper/config")).await.text(), before.text());
     assert_eq!(ensemble[1].status().await.members.len(), 2);

@@ -14,6 +14,8 @@ use crate::wire::{ErrorCode, Lookup, OpCode, Reconfig, ReplyHeader, Request, Ste
 /// A client's reconfig, on its way to the quorum.
 pub struct Reconfiguration {
     pub request: Reconfig,
+    /// If not, it only remains to choose the error.
+    pub is_permitted: bool,
     /// For when it is in effect, and this member's `/zookeeper/config` shows it.
     pub done: oneshot::Sender<Result<(), ErrorCode>>,
 }
@@ -112,12 +114,14 @@ impl Screen {
             return Poll::Ready(outcome);
         }
         if self.awaited.is_none() {
-            state.may_reconfigure(line.credentials.caller())?;
+            let is_permitted = state.may_reconfigure(line.credentials.caller())?;
             let request = Reconfig::decode(request.body).map_err(|_| ErrorCode::Marshalling)?;
             let (done, awaited) = oneshot::channel();
-            hub.contact.request_reconfiguration(Reconfiguration { request, done })?;
+            hub.contact.request_reconfiguration(Reconfiguration { request, is_permitted, done })?;
             self.awaited = Some(awaited);
-            hub.audit_reconfig(line, "invoked");
+            if is_permitted {
+                hub.audit_reconfig(line, "invoked");
+            }
         }
         Poll::Pending
     }

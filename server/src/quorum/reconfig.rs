@@ -21,9 +21,9 @@ type Members = BTreeMap<u64, MemberSpec>;
 impl Quorum {
     pub(super) async fn take_reconfigurations(&self) -> Result<Infallible, Fatal> {
         loop {
-            let Reconfiguration { request, done } =
+            let Reconfiguration { request, is_permitted, done } =
                 self.local.hub.contact.next_reconfiguration().await;
-            let outcome = self.reconfigure(&request).await;
+            let outcome = self.reconfigure(&request, is_permitted).await;
             let _ = done.send(outcome);
             let me = self.local.seat.id.member;
             let (members, _) = parse_config(self.local.hub.state().config_text());
@@ -34,9 +34,13 @@ impl Quorum {
         }
     }
 
-    async fn reconfigure(&self, request: &Reconfig) -> Result<(), ErrorCode> {
+    async fn reconfigure(&self, request: &Reconfig, is_permitted: bool) -> Result<(), ErrorCode> {
         if self.local.config.ensemble.is_standalone() {
             return Err(ErrorCode::Unimplemented);
+        }
+        // ZooKeeper's clients expect to hear of a faulty request first. The leader is not troubled.
+        if !is_permitted {
+            return self.members_before_and_after(request).and(Err(ErrorCode::NoAuth));
         }
         let token = self.local.host.random();
         self.call_and_catch_up(Call::Hold { token }, ErrorCode::ReconfigInProgress).await?;
@@ -45,12 +49,20 @@ impl Quorum {
         outcome.and(self.call_and_catch_up(release, ErrorCode::ConnectionLoss).await)
     }
 
-    async fn change_members(&self, request: &Reconfig) -> Result<(), ErrorCode> {
+    fn members_before_and_after(
+        &self,
+        request: &Reconfig,
+    ) -> Result<(Members, Members), ErrorCode> {
         let (current, version) = parse_config(self.local.hub.state().config_text());
         if request.version != -1 && request.version != version {
             return Err(ErrorCode::BadVersion);
         }
         let wanted = target(&current, request, self.local.config.ensemble.voters_min)?;
+        Ok((current, wanted))
+    }
+
+    async fn change_members(&self, request: &Reconfig) -> Result<(), ErrorCode> {
+        let (current, wanted) = self.members_before_and_after(request)?;
         let elected = self.elect(&current, &wanted).await;
         // The client takes this refusal to mean that nothing has changed.
         if elected == Err(ErrorCode::NewConfigNoQuorum) {

@@ -172,9 +172,9 @@ impl State {
         self.tree[self.config_slot()].data().unwrap_or_default()
     }
 
-    pub fn may_reconfigure(&self, caller: Caller) -> Result<(), ErrorCode> {
+    pub fn may_reconfigure(&self, caller: Caller) -> Result<bool, ErrorCode> {
         self.agreement.policy.reconfig.then_some(()).ok_or(ErrorCode::ReconfigDisabled)?;
-        self.authorize(self.config_slot(), Permission::WRITE, caller)
+        Ok(self.authorize(self.config_slot(), Permission::WRITE, caller).is_ok())
     }
 
     /// The containers and TTL nodes that [`Operation::Reap`] would delete at `time_ms`.
