@@ -368,6 +368,10 @@ impl World {
                 self.learners.extend([*id as u8])
             }
             Change::Promote { ids } => {
+                // The leader gives the vote to the disk that has caught up, be it new or not.
+                let promoted = self.learners.iter().copied().filter(|id| is_among(ids, id));
+                let filled = BTreeSet::from_iter(promoted.filter(|id| self.keeps_up(*id)));
+                self.emptied = &self.emptied - &filled;
                 self.voters.extend(self.learners.extract_if(.., |id| is_among(ids, id)))
             }
             Change::Demote { ids } => {
