@@ -146,6 +146,8 @@ impl World {
                     self.view.iter_mut().for_each(|view| view.died_since.extend([id]));
                 }
             }
+            // Only a new pod would cure it, and that would lose data that the quorum needs.
+            Event::DeleteClaim(id) if !self.joins(id) && !self.is_quorum(|it| it != id) => {}
             // A pod that is going takes the data along, whatever the operator does.
             Event::DeleteClaim(id) if self.runs(id) && id < self.set_size() => {
                 self.view = None;
